@@ -15,6 +15,9 @@ enum kt_event_kind {
     KT_COPY = 3,
     KT_MEMSET = 4,
     KT_OVERHEAD = 5, /* Time that the driver or a tracer spent on a host thread. */
+    KT_RANGE = 6,    /* An NVTX range. It and the kinds below are the program's own remarks. */
+    KT_MARK = 7,     /* An NVTX mark, which ends as it starts. */
+    KT_LABEL = 8,    /* Gives its `name` to its `stream` or, if it has none, to its `tid`. */
 };
 
 enum kt_stream_kind {
@@ -48,6 +51,7 @@ enum kt_overhead_kind {
 
 enum kt_event_flag {
     KT_CAPTURED = 1 << 0, /* The call went into a stream capture, and so ran nothing. */
+    KT_UNNESTED = 1 << 1, /* A range by start and end, which spans all threads of its process. */
 };
 
 /* Everything in a trace that has a time. Fields that do not apply to the kind are unknown. */
@@ -68,6 +72,7 @@ struct kt_event {
     uint64_t local_bytes_total; /* Local memory reserved for the whole device. */
     uint32_t kind;              /* enum kt_event_kind */
     uint32_t name;              /* Of the API function or the kernel; see kt_trace.names. */
+    uint32_t detail;            /* A second name: a call's stack, or a range's or mark's domain. */
     uint32_t process;           /* Index into kt_trace.processes. */
     uint32_t tid;
     uint32_t error;  /* A call's CUresult or cudaError_t; 0 is success. */
@@ -84,11 +89,17 @@ struct kt_event {
     uint32_t static_shared_bytes;
     uint32_t dynamic_shared_bytes;
     uint32_t local_bytes_per_thread;
+    uint32_t blocks_per_sm; /* As the driver reckons it for this kernel and shape. */
     uint32_t direction;     /* enum kt_copy_direction */
     uint32_t source_memory; /* enum kt_memory_kind */
     uint32_t target_memory; /* enum kt_memory_kind */
     uint32_t overhead;      /* enum kt_overhead_kind; 0 for any other, which `name` describes. */
 };
+
+static inline int kt_is_operation(const struct kt_event *event)
+{
+    return event->kind >= KT_KERNEL && event->kind <= KT_MEMSET;
+}
 
 /* An event of which nothing is known, to start from. */
 extern const struct kt_event kt_unknown_event;

@@ -127,6 +127,8 @@ static void learn(struct kt_analysis *analysis)
 
 void kt_analysis_feed(struct kt_analysis *analysis, const struct kt_event *event)
 {
+    if (event->kind > KT_OVERHEAD)
+        return;
     if (analysis->has_learned) {
         admit(analysis, event);
         return;

@@ -170,6 +170,7 @@ static struct kt_call_state *create_call(struct kt_state *state, const struct kt
                 .tid = event->tid,
                 .stream = event->stream,
                 .error = event->error,
+                .stack = event->detail,
                 .role = name->role,
             },
         .references = 1,

@@ -47,6 +47,7 @@ struct kt_call {
     int64_t ordinary_ns; /* All of its time, unless it blocked. */
     uint64_t correlation;
     uint32_t name, process, tid, stream, error;
+    uint32_t stack; /* Among the trace's names, if one was captured. */
     enum kt_role role;
     bool is_nested;                     /* Inside another call, whose time covers it. */
     const struct kt_blockage *blockage; /* NULL unless it blocked. */

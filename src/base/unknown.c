@@ -12,6 +12,7 @@ const struct kt_event kt_unknown_event = {
     .channel = KT_UNKNOWN,
     .local_bytes_total = KT_UNKNOWN64,
     .name = KT_UNKNOWN,
+    .detail = KT_UNKNOWN,
     .process = KT_UNKNOWN,
     .tid = KT_UNKNOWN,
     .error = KT_UNKNOWN,
@@ -26,6 +27,7 @@ const struct kt_event kt_unknown_event = {
     .static_shared_bytes = KT_UNKNOWN,
     .dynamic_shared_bytes = KT_UNKNOWN,
     .local_bytes_per_thread = KT_UNKNOWN,
+    .blocks_per_sm = KT_UNKNOWN,
 };
 
 const struct kt_process kt_unknown_process = {

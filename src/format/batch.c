@@ -30,10 +30,12 @@ static int compare_rows(const void *left, const void *right)
     return (a->duration < b->duration) - (a->duration > b->duration);
 }
 
-void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t name)
+void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t name,
+                  uint32_t detail)
 {
     struct kt_event stored = *event;
     stored.name = name;
+    stored.detail = detail;
     stored.process = stored.gpu = KT_UNKNOWN;
     struct kt_shape shape;
     kt_shape_from_event(&shape, &stored);

@@ -18,8 +18,9 @@ static inline bool kt_batch_is_full(const struct kt_batch *batch)
     return batch->row_count == KT_ENCODER_ROWS;
 }
 
-/* The batch must have room. `name` is the writer's id for it. */
-void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t name);
+/* The batch must have room. `name` and `detail` are the writer's ids for the event's. */
+void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t name,
+                  uint32_t detail);
 
 /* Tells apart sets of open work, whatever their order and the time of asking. */
 uint64_t kt_batch_fingerprint(const struct kt_batch *batch);

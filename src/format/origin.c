@@ -273,7 +273,8 @@ bool kt_origin_resolve(struct kt_origin *origin, struct kt_event *event)
 {
     event->process = origin->process;
     event->name = get_index(&origin->names, event->name);
-    if (event->kind != KT_KERNEL && event->kind != KT_COPY && event->kind != KT_MEMSET)
+    event->detail = get_index(&origin->names, event->detail);
+    if (!kt_is_operation(event))
         return true;
     struct kt_gpu undescribed = kt_unknown_gpu;
     undescribed.device = event->device;

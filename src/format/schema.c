@@ -1,7 +1,7 @@
 #include "format/schema.h"
 
 /* Shapes are compared as bytes, so they may have no padding. */
-_Static_assert(sizeof(struct kt_shape) == 8 + 28 * 4, "kt_event's shape has padding");
+_Static_assert(sizeof(struct kt_shape) == 8 + 30 * 4, "kt_event's shape has padding");
 
 // clang-format off
 #define FIELD(id, type, member, coding) \
@@ -95,6 +95,8 @@ static const struct kt_field shape_fields[] = {
     SHAPE(25, source_memory),
     SHAPE(26, target_memory),
     SHAPE(27, overhead),
+    SHAPE(28, detail),
+    SHAPE(29, blocks_per_sm),
 };
 SCHEMA(kt_shape_schema, KT_TABLE_SHAPES, shape_fields, kt_shape,
        &kt_unknown_event.local_bytes_total);

@@ -245,12 +245,13 @@ static uint32_t state_name(struct kt_writer *writer, const char *name)
     return slot->id;
 }
 
-void kt_writer_add(struct kt_writer *writer, const struct kt_event *event, const char *name)
+void kt_writer_add_detailed(struct kt_writer *writer, const struct kt_event *event,
+                            const char *name, const char *detail)
 {
     struct kt_batch *batch = &writer->operations;
     if (event->end_ns == KT_NO_TIME)
         batch = &writer->open;
-    else if (event->kind == KT_CALL || event->kind == KT_OVERHEAD)
+    else if (!kt_is_operation(event))
         batch = &writer->host_events;
 
     if (batch != &writer->open && event->end_ns > writer->last_end_ns)
@@ -261,7 +262,9 @@ void kt_writer_add(struct kt_writer *writer, const struct kt_event *event, const
             return;
         write_batch(writer, batch);
     }
-    kt_batch_add(batch, event, name && *name ? state_name(writer, name) : KT_UNKNOWN);
+    uint32_t name_id = name && *name ? state_name(writer, name) : KT_UNKNOWN;
+    kt_batch_add(batch, event, name_id,
+                 detail && *detail ? state_name(writer, detail) : KT_UNKNOWN);
 }
 
 /* A hung job says the same at every flush. It repeats itself ever more rarely, but often enough to

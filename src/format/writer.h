@@ -33,12 +33,19 @@ void kt_writer_set_gpu(struct kt_writer *writer, const struct kt_gpu *gpu);
  * `why`. Texts are copied, and `process` is ignored. */
 void kt_writer_set_loss(struct kt_writer *writer, const struct kt_loss *loss);
 
-/* Events may come in any order, however late. `name` may be NULL; the event's own `name`,
- * `process` and `gpu` are ignored. A full buffer is written at once.
+/* Events may come in any order, however late. Either text may be NULL; the event's own `name`,
+ * `detail`, `process` and `gpu` are ignored. A full buffer is written at once.
  *
  * An event with no end_ns declares work that is still open. That holds for one flush, so declare
  * it again before each; see kt_event for its start_ns. The first 8,192 are kept. */
-void kt_writer_add(struct kt_writer *writer, const struct kt_event *event, const char *name);
+void kt_writer_add_detailed(struct kt_writer *writer, const struct kt_event *event,
+                            const char *name, const char *detail);
+
+static inline void kt_writer_add(struct kt_writer *writer, const struct kt_event *event,
+                                 const char *name)
+{
+    kt_writer_add_detailed(writer, event, name, NULL);
+}
 
 /* Writes all that is buffered. The watermark promises that everything which started before it has
  * now been added or declared open. Once that has passed the last event, it writes nothing more. */

@@ -96,6 +96,7 @@ bool kt_filter_takes_unfinished(struct kt_filter *filter, struct kt_names *names
 void kt_filter_release(struct kt_filter *filter)
 {
     free((void *)filter->kernels.items);
+    free((void *)filter->ranges.items);
     free(filter->streams.ids.items);
     free(filter->devices.ids.items);
     free(filter->pids.ids.items);

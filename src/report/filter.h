@@ -11,9 +11,12 @@ struct kt_id_set {
 struct kt_filter {
     int64_t from_ns, to_ns;
     KT_ARRAY(const char *) kernels; /* Parts of names, or whole mangled ones. */
+    KT_ARRAY(const char *) ranges;
     struct kt_id_set streams, devices, pids;
     KT_ARRAY(uint8_t) verdicts; /* By name: 0 until it has been looked at. */
 };
+
+enum kt_criterion { KT_BY_TIME = 1, KT_BY_KERNEL = 2, KT_BY_STREAM = 4, KT_BY_RANGE = 8 };
 
 #define KT_FILTER_ALL ((struct kt_filter){.to_ns = INT64_MAX})
 

@@ -5,6 +5,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/findings.h"
+#include "analysis/memory.h"
 #include "analysis/must.h"
 #include "report/advice.h"
 #include "report/prose.h"
@@ -29,6 +30,7 @@ struct kt_live {
     struct kt_request request;
     struct kt_observer observer;
     struct kt_analysis *analysis;
+    struct kt_memory memory;
     struct window older, newer;
     int64_t now_ns, last_end_ns;
     bool has_ended;
@@ -98,7 +100,7 @@ void kt_live_destroy(struct kt_live *live)
     kt_analysis_finish(live->analysis);
     kt_stats_release(&live->older.stats);
     kt_stats_release(&live->newer.stats);
-    kt_memory_release(&live->report.memory);
+    kt_memory_release(&live->memory);
     kt_names_release(&live->report.names);
     free(live);
 }
@@ -109,7 +111,7 @@ int kt_live_update(struct kt_live *live, struct kt_error *err)
     int is_recording = kt_reader_poll(live->reader, err), status = is_recording < 0 ? -1 : 1;
     while (status > 0 && (status = kt_reader_advance(live->reader, err)) > 0) {
         const struct kt_event *event = kt_reader_borrow_event(live->reader);
-        kt_memory_add(&live->report.memory, trace, event);
+        kt_memory_add(&live->memory, trace, event);
         kt_analysis_feed(live->analysis, event);
     }
     kt_analysis_catch_up(live->analysis);
@@ -160,8 +162,8 @@ static struct glance take_glance(struct kt_live *live)
     glance.span_ns = (kt_sum)window_ns * (gpus ? gpus : 1);
     glance.busy_ns = glance.busy_ns < glance.span_ns ? glance.busy_ns : glance.span_ns;
     glance.launches_a_second = (uint64_t)((kt_sum)stats->kernels * SECOND_NS / window_ns);
-    for (size_t i = 0; i < live->report.memory.uses.count; i++)
-        glance.memory_bytes += live->report.memory.uses.items[i]->bytes;
+    for (size_t i = 0; i < live->memory.uses.count; i++)
+        glance.memory_bytes += live->memory.uses.items[i]->bytes;
     kt_findings_make(&glance.findings, stats, live->report.trace);
     return glance;
 }

@@ -1,6 +1,8 @@
 /* What each process has allocated on each device: over time, at its peak, and in the largest
  * pieces. */
 
+#include "analysis/memory.h"
+#include "analysis/must.h"
 #include "report/prose.h"
 #include "report/terminal.h"
 #include "report/view.h"
@@ -44,7 +46,7 @@ static void put_use(struct kt_report *report, const struct kt_memory_use *use)
     put_row(report, (struct row){"peak", use, use->peak_ns, KT_NO_TIME, use->peak_bytes, NULL});
     put_row(report, (struct row){"end", use, KT_NO_TIME, KT_NO_TIME, use->end_bytes, NULL});
     for (size_t i = 0; i < use->step_count; i++) {
-        int64_t start_ns = report->memory.from_ns + (int64_t)i * use->step_ns;
+        int64_t start_ns = report->request->filter.from_ns + (int64_t)i * use->step_ns;
         put_row(report,
                 (struct row){"step", use, start_ns, start_ns + use->step_ns, use->steps[i], NULL});
     }
@@ -63,8 +65,9 @@ static void print_chart(struct kt_report *report, const struct kt_memory_use *us
         }
         fputc('\n', report->file);
     }
-    fprintf(report->file, "%8s  %s to %s, %s a column\n", "", KT_DURATION(report->memory.from_ns),
-            KT_DURATION(report->memory.from_ns + (kt_sum)use->step_count * use->step_ns),
+    fprintf(report->file, "%8s  %s to %s, %s a column\n", "",
+            KT_DURATION(report->request->filter.from_ns),
+            KT_DURATION(report->request->filter.from_ns + (kt_sum)use->step_count * use->step_ns),
             KT_DURATION(use->step_ns));
 }
 
@@ -93,19 +96,32 @@ static void print_use(struct kt_report *report, const struct kt_memory_use *use)
 
 static void begin_memory(struct kt_report *report)
 {
-    report->memory.from_ns = report->request->filter.from_ns;
-    report->memory.to_ns = report->request->filter.to_ns;
+    struct kt_memory *memory = report->state = KT_NEW(struct kt_memory);
+    memory->from_ns = report->request->filter.from_ns;
+    memory->to_ns = report->request->filter.to_ns;
+}
+
+static void add_event(struct kt_report *report, const struct kt_event *event)
+{
+    kt_memory_add(report->state, report->trace, event);
+}
+
+static void release_memory(struct kt_report *report)
+{
+    kt_memory_release(report->state);
+    free(report->state);
 }
 
 static void write_memory(struct kt_report *report)
 {
     const struct kt_filter *filter = &report->request->filter;
     const bool is_text = report->request->format == KT_FORMAT_TEXT;
-    kt_memory_finish(&report->memory, report->trace);
+    struct kt_memory *memory = report->state;
+    kt_memory_finish(memory, report->trace);
     if (!is_text)
         put_row(report, (struct row){0});
-    for (size_t i = 0; i < report->memory.uses.count; i++) {
-        const struct kt_memory_use *use = report->memory.uses.items[i];
+    for (size_t i = 0; i < memory->uses.count; i++) {
+        const struct kt_memory_use *use = memory->uses.items[i];
         if (use->step_count && kt_filter_takes_device(filter, use->device) &&
             kt_filter_takes_process(filter, &report->trace->processes[use->process])) {
             report->taken++;
@@ -129,7 +145,10 @@ static void write_memory(struct kt_report *report)
 
 const struct kt_view kt_memory_view = {
     .name = "memory",
-    .is_about_memory = true,
+    .skips_analysis = true,
+    .refuses = KT_BY_KERNEL | KT_BY_STREAM | KT_BY_RANGE,
     .begin = begin_memory,
+    .on_event = add_event,
     .end = write_memory,
+    .release = release_memory,
 };

@@ -4,11 +4,18 @@ report_dependencies = [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
+report_sources = []
+subdir('compare')
+subdir('export')
+subdir('html')
+subdir('lines')
+subdir('places')
+
 # The analysis, the views and the formats.
 report = declare_dependency(
   link_with: static_library(
     'ktrace-report',
-    analysis_sources,
+    analysis_sources + report_sources,
     files(
       'advice.c',
       'csv.c',
@@ -28,6 +35,7 @@ report = declare_dependency(
       'terminal.c',
       'text.c',
       'totals.c',
+      'waves.c',
       'wording.c',
       'words.c',
     ),

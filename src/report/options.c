@@ -16,9 +16,12 @@ enum { VIEW = 256, FORMAT, EXPLAIN, FROM, TO, KERNEL, STREAM, DEVICE, PID, RANGE
 
 static const struct argp_option option_table[] = {
     {"view", VIEW, "VIEW", 0,
-     "summary (default), kernels, launches, calls, blocked, streams, idle, processes or memory", 1},
+     "summary (default), kernels, launches, calls, blocked, streams, idle, processes, memory, "
+     "ranges, sites, waves or lines",
+     1},
     {"explain", EXPLAIN, "ID", 0, "Tell the story of the launch with this correlation id", 1},
-    {"format", FORMAT, "FORMAT", 0, "text (default), json or csv", 1},
+    {"format", FORMAT, "FORMAT", 0,
+     "text (default), json or csv for a view; html, perfetto or sqlite for the whole trace", 1},
     {"output", 'o', "FILE", 0, "Write to FILE, not to standard output", 1},
     {0, 0, 0, 0, "Filters, which apply after causes are found:", 2},
     {"from", FROM, "TIME", 0, "Only from this time on, such as 1.5s or 200ms", 2},
@@ -27,7 +30,7 @@ static const struct argp_option option_table[] = {
     {"stream", STREAM, "LIST", 0, "Only these streams, such as 7 or 7,13", 2},
     {"device", DEVICE, "LIST", 0, "Only these devices", 2},
     {"pid", PID, "LIST", 0, "Only these processes", 2},
-    {"range", RANGE, "NAME", OPTION_HIDDEN, 0, 2},
+    {"range", RANGE, "NAME", 0, "Only work launched in this NVTX range; may be repeated", 2},
     {0},
 };
 
@@ -68,11 +71,11 @@ static void parse_ids(const char *option, const char *text, struct kt_id_set *se
 
 static enum kt_format parse_format(const char *text)
 {
-    static const char *const names[] = {"text", "json", "csv"};
+    static const char *const names[] = {"text", "json", "csv", "html", "perfetto", "sqlite"};
     for (enum kt_format format = 0; format < KT_COUNT(names); format++)
         if (strcasecmp(text, names[format]) == 0)
             return format;
-    REFUSE("--format %s: the formats are text, json and csv", text);
+    REFUSE("--format %s: the formats are text, json, csv, html, perfetto and sqlite", text);
 }
 
 static const struct kt_view *parse_view(const char *text)
@@ -103,7 +106,11 @@ static void check(const struct kt_options *options)
     if (request->explain != KT_UNKNOWN64 && kt_filter_narrows_work(&request->filter))
         REFUSE("--explain tells of one launch, so it takes no filter but --pid");
 
-    const char *refused = kt_view_refuse(request->view, &request->filter);
+    if (request->format >= KT_FORMAT_HTML &&
+        (options->has_view || request->explain != KT_UNKNOWN64))
+        REFUSE("this format holds the whole trace, so it cannot go with --view or --explain");
+
+    const char *refused = kt_view_refuse(kt_request_view(request), &request->filter);
     if (refused)
         REFUSE("%s does not apply to this view", refused);
 }
@@ -147,7 +154,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         parse_ids("pid", text, &request->filter.pids);
         return 0;
     case RANGE:
-        REFUSE("--range: ktrace does not read NVTX ranges; narrow the time with --from and --to");
+        kt_must(KT_PUSH(request->filter.ranges, text));
+        return 0;
     case ARGP_KEY_ARGS:
         request->paths = (const char *const *)state->argv + state->next;
         request->path_count = (size_t)(state->argc - state->next);

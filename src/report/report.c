@@ -12,7 +12,8 @@
 
 static const struct kt_view *const views[] = {
     &kt_summary_view, &kt_kernels_view, &kt_launches_view,  &kt_calls_view,  &kt_blocked_view,
-    &kt_streams_view, &kt_idle_view,    &kt_processes_view, &kt_memory_view,
+    &kt_streams_view, &kt_idle_view,    &kt_processes_view, &kt_memory_view, &kt_ranges_view,
+    &kt_sites_view,   &kt_waves_view,   &kt_lines_view,
 };
 
 const char *kt_view_name(size_t index)
@@ -34,11 +35,26 @@ struct kt_request kt_request_for(const char *const *paths, size_t count)
                                KT_FORMAT_TEXT, KT_FILTER_ALL, KT_UNKNOWN64};
 }
 
+const struct kt_view *kt_request_view(const struct kt_request *request)
+{
+    static const struct kt_view *const whole[] = {&kt_html_view, &kt_perfetto_view,
+                                                  &kt_sqlite_view};
+    if (request->format >= KT_FORMAT_HTML)
+        return whole[request->format - KT_FORMAT_HTML];
+    if (request->explain == KT_UNKNOWN64)
+        return request->view;
+    return request->format == KT_FORMAT_TEXT ? &kt_story_view : &kt_launches_view;
+}
+
 const char *kt_view_refuse(const struct kt_view *view, const struct kt_filter *filter)
 {
-    if (!view->is_about_memory)
-        return NULL;
-    return filter->kernels.count ? "--kernel" : filter->streams.ids.count ? "--stream" : NULL;
+    if (view->refuses & KT_BY_TIME && (filter->from_ns || filter->to_ns != INT64_MAX))
+        return filter->from_ns ? "--from" : "--to";
+    if (view->refuses & KT_BY_KERNEL && filter->kernels.count)
+        return "--kernel";
+    if (view->refuses & KT_BY_STREAM && filter->streams.ids.count)
+        return "--stream";
+    return view->refuses & KT_BY_RANGE && filter->ranges.count ? "--range" : NULL;
 }
 
 static bool is_asked_for(const struct kt_report *report, uint64_t correlation)
@@ -116,19 +132,20 @@ static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt
     const struct kt_observer observer = {report, on_operation, on_call, on_unfinished, on_overflow};
     struct kt_analysis *analysis = kt_analysis_create(report->trace, &observer);
     int status;
-    while ((status = kt_reader_advance(reader, err)) > 0 && !ferror_unlocked(report->file)) {
+    while ((status = kt_reader_advance(reader, err)) > 0 && !ferror_unlocked(report->file) &&
+           !report->has_failed) {
         const struct kt_event *event = kt_reader_borrow_event(reader);
         report->end_ns = kt_max(report->end_ns, kt_max(event->start_ns, event->end_ns));
-        if (report->view->is_about_memory)
-            kt_memory_add(&report->memory, report->trace, event);
-        else
+        if (report->view->on_event)
+            report->view->on_event(report, event);
+        if (!report->view->skips_analysis)
             kt_analysis_feed(analysis, event);
     }
     kt_analysis_finish(analysis);
     for (size_t i = 0; i < report->trace->process_count; i++)
         report->end_ns = kt_max(report->end_ns, report->trace->processes[i].end_ns);
     kt_losses_collect(report);
-    return status < 0 ? -1 : 0;
+    return status < 0 || report->has_failed ? -1 : 0;
 }
 
 static void warn(struct kt_report *report)
@@ -150,6 +167,7 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
     report->request = request;
     report->trace = report->names.trace = kt_reader_borrow_trace(reader);
     report->file = file;
+    report->err = err;
     report->width = kt_terminal_width(file);
     report->is_filtered =
         kt_filter_narrows_work(&request->filter) || request->filter.pids.ids.count;
@@ -158,9 +176,7 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
         : request->format == KT_FORMAT_CSV ? kt_output_create_csv(file)
                                            : kt_output_create_text(file, report->width);
     bool explains = request->explain != KT_UNKNOWN64;
-    report->view = !explains                           ? request->view
-                   : request->format == KT_FORMAT_TEXT ? &kt_story_view
-                                                       : &kt_launches_view;
+    report->view = kt_request_view(request);
     report->stats.wants_call_times = report->view->needs == KT_NEEDS_CALL_TIMES;
 
     if (report->view->begin)
@@ -168,6 +184,8 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
     int status = analyse(report, reader, err);
     if (status == 0 && report->view->end)
         report->view->end(report);
+    if (report->has_failed)
+        status = -1;
     report->output->finish(report->output);
     fflush(file);
     if (status == 0 && explains && !report->taken)
@@ -178,8 +196,9 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
     if (status == 0 && !ferror(file))
         warn(report);
 
+    if (report->view->release)
+        report->view->release(report);
     kt_stats_release(&report->stats);
-    kt_memory_release(&report->memory);
     kt_names_release(&report->names);
     free(report->losses.items);
     free(report);

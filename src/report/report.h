@@ -7,7 +7,14 @@
 #include "ktrace/reader.h"
 #include "report/filter.h"
 
-enum kt_format { KT_FORMAT_TEXT, KT_FORMAT_JSON, KT_FORMAT_CSV };
+enum kt_format {
+    KT_FORMAT_TEXT,
+    KT_FORMAT_JSON,
+    KT_FORMAT_CSV,
+    KT_FORMAT_HTML,
+    KT_FORMAT_PERFETTO,
+    KT_FORMAT_SQLITE
+};
 
 struct kt_view;
 
@@ -31,6 +38,9 @@ struct kt_request {
 
 /* Asks for the summary, as text. */
 struct kt_request kt_request_for(const char *const *paths, size_t count);
+
+/* The view that serves it, given its format and --explain. */
+const struct kt_view *kt_request_view(const struct kt_request *request);
 
 /* Reads to the end and writes the report. Warnings go to standard error. Returns 0, or -1 with
  * *err filled. */

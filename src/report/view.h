@@ -1,7 +1,6 @@
 #ifndef KT_VIEW_H
 #define KT_VIEW_H
 
-#include "analysis/memory.h"
 #include "analysis/stats.h"
 #include "report/report.h"
 #include "report/table.h"
@@ -17,9 +16,11 @@ struct kt_report {
     struct kt_table_writer table; /* For a view that is one table. */
     struct kt_names names;
     struct kt_stats stats;
-    struct kt_memory memory;
+    void *state; /* The view's own. */
     bool is_filtered;
-    uint64_t taken; /* Results that passed the filter. */
+    uint64_t taken;       /* Results that passed the filter. */
+    struct kt_error *err; /* For a view that fails, and sets has_failed. */
+    bool has_failed;
 
     /* Whatever the filter: */
     int64_t end_ns;
@@ -32,18 +33,26 @@ struct kt_report {
 struct kt_view {
     const char *name;
     enum { KT_NEEDS_NO_STATS, KT_NEEDS_STATS, KT_NEEDS_CALL_TIMES } needs;
-    bool is_about_memory; /* Then it hears of nothing but report->memory. */
+    bool skips_analysis; /* Then it hears of nothing but events. */
+    unsigned refuses;    /* enum kt_criterion */
     void (*begin)(struct kt_report *report);
+    /* Each event, whatever the filter, and before the analysis has its say. */
+    void (*on_event)(struct kt_report *report, const struct kt_event *event);
     void (*on_operation)(struct kt_report *report, const struct kt_operation *operation);
     void (*on_gap)(struct kt_report *report, const struct kt_operation *ended_by);
     void (*on_call)(struct kt_report *report, const struct kt_call *call);
     void (*on_unfinished)(struct kt_report *report, const struct kt_unfinished *unfinished);
-    void (*end)(struct kt_report *report);
+    void (*end)(struct kt_report *report);     /* Unless reading failed. */
+    void (*release)(struct kt_report *report); /* In any case. */
 };
 
 extern const struct kt_view kt_summary_view, kt_story_view, kt_memory_view;
 extern const struct kt_view kt_kernels_view, kt_calls_view, kt_streams_view, kt_processes_view;
 extern const struct kt_view kt_launches_view, kt_blocked_view, kt_idle_view;
+extern const struct kt_view kt_ranges_view, kt_sites_view, kt_waves_view, kt_lines_view;
+
+/* The formats that take the whole trace. */
+extern const struct kt_view kt_html_view, kt_perfetto_view, kt_sqlite_view;
 
 /* Writes the table of the `most` kernels with the most GPU time. */
 void kt_view_put_top_kernels(struct kt_report *report, size_t most);

@@ -53,10 +53,11 @@ static const char *name_of(uint32_t number, char buffer[32])
 
 static void add(struct recording *recording, struct kt_writer *writer, struct kt_event event)
 {
-    char name[32];
+    char name[32], detail[32];
     event.address = recording->events.count;
     assert_true(KT_PUSH(recording->events, event));
-    kt_writer_add(writer, &event, name_of(event.name, name));
+    kt_writer_add_detailed(writer, &event, name_of(event.name, name),
+                           name_of(event.detail, detail));
 }
 
 /* Each field is unknown, or one of a few values, or anything. */
@@ -69,7 +70,7 @@ static struct kt_event random_event(uint64_t *seed, int64_t now_ns, int variety)
         if (draw(seed) % 3)
             memcpy(bytes + at, &word, 4);
     }
-    event.kind = KT_CALL + (uint32_t)draw_below(seed, 5);
+    event.kind = KT_CALL + (uint32_t)draw_below(seed, KT_LABEL);
     event.device = (uint32_t)draw_below(seed, 3);
     event.start_ns = now_ns - (int64_t)(draw_bits(seed, 36) % (uint64_t)(now_ns + 1));
     event.end_ns = event.start_ns + (int64_t)draw_bits(seed, 45);
@@ -144,12 +145,16 @@ static struct outcome read_back(const struct recording *recording, const void *b
         char name[32];
         if (event.name != KT_UNKNOWN)
             assert_string_equal(trace->names[event.name], name_of(written->name, name));
-        outcome.unnamed += event.name == KT_UNKNOWN && written->name != KT_UNKNOWN;
+        if (event.detail != KT_UNKNOWN)
+            assert_string_equal(trace->names[event.detail], name_of(written->detail, name));
+        outcome.unnamed += (event.name == KT_UNKNOWN && written->name != KT_UNKNOWN) ||
+                           (event.detail == KT_UNKNOWN && written->detail != KT_UNKNOWN);
         if (trace->processes[event.process].pid != KT_UNKNOWN)
             assert_int_equal(trace->processes[event.process].pid, written->process);
         event.start_ns += trace->start_unix_ns - UNIX_OFFSET;
         event.end_ns += trace->start_unix_ns - UNIX_OFFSET;
         event.name = written->name;
+        event.detail = written->detail;
         event.process = written->process;
         event.gpu = written->gpu;
         assert_memory_equal(&event, written, sizeof event);

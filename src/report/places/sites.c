@@ -1,0 +1,3 @@
+#include "report/view.h"
+
+const struct kt_view kt_sites_view = {.name = "sites"};
