@@ -107,32 +107,61 @@ static char *abbreviate(const char *name)
     return brief;
 }
 
+struct kt_name *kt_name_create(const char *symbol)
+{
+    struct kt_name *name = KT_NEW(struct kt_name);
+    name->full = demangle(symbol);
+    kt_must(name->full != NULL);
+    name->brief = abbreviate(name->full);
+    return name;
+}
+
+void kt_name_destroy(struct kt_name *name)
+{
+    if (!name)
+        return;
+    free(name->full);
+    free(name->brief);
+    free(name);
+}
+
 const struct kt_name *kt_names_borrow(struct kt_names *names, uint32_t name)
 {
     if (name == KT_UNKNOWN)
         return NULL;
     kt_must(KT_RESERVE(names->made, name + (size_t)1));
     struct kt_name **made = &names->made.items[name];
-    if (!*made) {
-        *made = KT_NEW(struct kt_name);
-        (*made)->full = demangle(names->trace->names[name]);
-        kt_must((*made)->full != NULL);
-        (*made)->brief = abbreviate((*made)->full);
-    }
+    if (!*made)
+        *made = kt_name_create(names->trace->names[name]);
     return *made;
+}
+
+void kt_names_add_label(struct kt_names *names, const struct kt_event *label)
+{
+    bool is_stream = label->stream != KT_UNKNOWN;
+    uint32_t id = is_stream ? label->stream : label->tid;
+    if (label->name != KT_UNKNOWN && id != KT_UNKNOWN)
+        kt_must(kt_map_put(is_stream ? &names->stream_labels : &names->thread_labels,
+                           label->process, id, (void *)names->trace->names[label->name]));
+}
+
+const char *kt_names_of_thread(const struct kt_names *names, uint32_t process, uint32_t tid)
+{
+    return kt_map_get(&names->thread_labels, process, tid);
+}
+
+const char *kt_names_of_stream(const struct kt_names *names, uint32_t process, uint32_t stream)
+{
+    return kt_map_get(&names->stream_labels, process, stream);
 }
 
 void kt_names_release(struct kt_names *names)
 {
-    for (size_t i = 0; i < names->made.capacity; i++) {
-        struct kt_name *name = names->made.items[i];
-        if (name) {
-            free(name->full);
-            free(name->brief);
-            free(name);
-        }
-    }
+    for (size_t i = 0; i < names->made.capacity; i++)
+        kt_name_destroy(names->made.items[i]);
     free((void *)names->made.items);
+    kt_map_clear(&names->thread_labels, NULL);
+    kt_map_clear(&names->stream_labels, NULL);
 }
 
 /* The most bytes of `text`, up to `most`, that hold whole characters. */

@@ -3,11 +3,13 @@
 
 #include "analysis/result.h"
 #include "base/array.h"
+#include "base/map.h"
 
 /* A trace's names as people read them, made when first asked for. Start with only `trace` set. */
 struct kt_names {
     const struct kt_trace *trace;
     KT_ARRAY(struct kt_name *) made;
+    struct kt_map thread_labels, stream_labels; /* By process and id. */
 };
 
 struct kt_name {
@@ -15,8 +17,22 @@ struct kt_name {
     char *brief; /* Without its return type, parameters and namespaces. */
 };
 
+/* For a symbol that is not among the trace's names. */
+struct kt_name *kt_name_create(const char *symbol);
+
+/* Accepts NULL. */
+void kt_name_destroy(struct kt_name *name);
+
 /* NULL for an unknown name. */
 const struct kt_name *kt_names_borrow(struct kt_names *names, uint32_t name);
+
+/* Takes each KT_LABEL event. */
+void kt_names_add_label(struct kt_names *names, const struct kt_event *label);
+
+/* The name that the program last gave it, as far as the trace has been read; or NULL. The text
+ * lasts as long as the trace. */
+const char *kt_names_of_thread(const struct kt_names *names, uint32_t process, uint32_t tid);
+const char *kt_names_of_stream(const struct kt_names *names, uint32_t process, uint32_t stream);
 
 void kt_names_release(struct kt_names *names);
 

@@ -155,6 +155,8 @@ static void put_stream(struct kt_report *report, const struct kt_stream_stats *s
         kt_id_cell("pid", kt_report_pid_title(report), kt_report_pid(report, stream->process)),
         kt_id_cell("device", kt_report_device_title(report), stream->device),
         kt_id_cell("stream", "STREAM", stream->stream),
+        kt_text_cell("name", report->names.stream_labels.count ? "NAME" : NULL,
+                     kt_names_of_stream(&report->names, stream->process, stream->stream)),
         kt_text_cell("kind", "KIND", stream->kind < KT_COUNT(kinds) ? kinds[stream->kind] : NULL),
         kt_count_cell("kernels", "KERNELS", stream->kernels),
         kt_count_cell("copies", "COPIES", stream->copies),

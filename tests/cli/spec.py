@@ -11,7 +11,8 @@ _SIZE = ctypes.c_size_t
 MAGIC = b"\x89KTR\r\n\x1a\n"
 FILE, DEFINITIONS, EVENTS, OPEN, END = 1, 2, 3, 4, 5
 PROCESS, GPUS, LOSSES, NAMES, SHAPES, ROWS = 1, 2, 3, 4, 5, 6
-KINDS = [None, "call", "kernel", "copy", "memset", "overhead"]
+KINDS = [None, "call", "kernel", "copy", "memset", "overhead", "range", "mark", "label"]
+TEXTS = ("name", "detail")
 HEADER = struct.Struct("<HHHHIIIQQQqqqq")
 BIAS = {"n": 1, "delta": 1, "raw": 0, "time": 1 << 63}
 CODING = {"n": 1, "raw": 1, "time": 1, "delta": 2, "text": 3}
@@ -30,7 +31,8 @@ COLUMNS = {
         SHAPES: """kind:raw name tid error flags:raw device context stream_kind:raw graph grid_x
             grid_y grid_z block_x block_y block_z cluster_x cluster_y cluster_z registers
             static_shared_bytes dynamic_shared_bytes local_bytes_per_thread local_bytes_total
-            direction:raw source_memory:raw target_memory:raw overhead:raw""",
+            direction:raw source_memory:raw target_memory:raw overhead:raw detail
+            blocks_per_sm""",
         ROWS: """shape:raw gap:raw duration correlation:delta stream channel graph_node:delta
             cuda_event bytes address""",
     }.items()
@@ -103,13 +105,14 @@ class Writer:
     def events(self, events, kind=EVENTS, extra=(), **fields):
         events = sorted(events, key=lambda event: event["start_ns"])
         for event in events:
-            if "name" in event:
-                self.names.setdefault(event["name"], len(self.names))
+            for key in sorted(event.keys() & TEXTS):
+                self.names.setdefault(event[key], len(self.names))
         self.add(DEFINITIONS, table(NAMES, [{"id": i, "text": t} for t, i in self.names.items()]))
         shapes, rows, end = [], [], events[0]["start_ns"]
         for event in events:
             number = KINDS.index(event["kind"]) if event["kind"] in KINDS else event["kind"]
-            shapes.append({**event, "kind": number, "name": self.names.get(event.get("name"))})
+            ids = {key: self.names[event[key]] for key in event.keys() & TEXTS}
+            shapes.append({**event, "kind": number, **ids})
             rows.append({**event, "shape": len(rows), "gap": zigzag(event["start_ns"] - end)})
             end = event.get("end_ns", event["start_ns"])
             if "end_ns" in event:
@@ -173,8 +176,8 @@ def read_events(data):
             event["start_ns"] = end + unzigzag(event.pop("gap", 0))
             event["end_ns"] = end = event["start_ns"] + event.pop("duration")
             event["kind"] = KINDS[event["kind"]]
-            if "name" in event:
-                event["name"] = names[writer, event["name"]]
+            for key in event.keys() & TEXTS:
+                event[key] = names[writer, event[key]]
             events.append(event)
     return events
 
