@@ -7,6 +7,7 @@
 #include "clock.h"
 #include "correlation.h"
 #include "drops.h"
+#include "fit.h"
 #include "records.h"
 #include "session.h"
 #include "streams.h"
@@ -69,6 +70,8 @@ static void write_operation(struct kt_writer *writer, struct kt_event *event, co
             kt_writer_set_gpu(writer, &device->gpu);
     }
     event->stream_kind = kt_stream_kind(event->stream);
+    if (event->kind == KT_KERNEL)
+        event->blocks_per_sm = kt_fit_of(event, name);
     if (event->graph != KT_UNKNOWN && !kt_session_joins_graph_nodes())
         event->correlation = KT_UNKNOWN64;
     kt_writer_add(writer, event, name);

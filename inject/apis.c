@@ -62,9 +62,10 @@ struct kt_api kt_apis[KT_API_IDS];
 
 /* Names are glob patterns, without _ptsz or _ptds. The first match counts. */
 static const struct kt_api described[] = {
-    ON_STREAM(cuLaunchKernel),
-    ON_STREAM(cuLaunchCooperativeKernel),
-    {"cuLaunchKernelEx", .launch_config = AT(cuLaunchKernelEx_ptsz, config)},
+    ON_STREAM_WITH(cuLaunchKernel, .role = KT_API_LAUNCHES_KERNEL),
+    ON_STREAM_WITH(cuLaunchCooperativeKernel, .role = KT_API_LAUNCHES_KERNEL),
+    {"cuLaunchKernelEx", KT_API_LAUNCHES_KERNEL,
+     .launch_config = AT(cuLaunchKernelEx_ptsz, config)},
     ON_STREAM(cuGraphLaunch),
     ON_STREAM(cuGraphUpload),
     {"cuLaunchHostFunc*", STREAM(cuLaunchHostFunc_ptsz)},

@@ -95,6 +95,7 @@ recorder_sources = job_sources + files(
   'correlation.c',
   'cuda_library.c',
   'drops.c',
+  'fit.c',
   'identity.c',
   'message.c',
   'quiet.c',

@@ -155,6 +155,8 @@ static void read_kernel(const CUpti_ActivityKernel9 *kernel, struct kt_record *r
     set_size(event->block, kernel->blockX, kernel->blockY, kernel->blockZ);
     if (kernel->clusterX)
         set_size(event->cluster, kernel->clusterX, kernel->clusterY, kernel->clusterZ);
+    if (kernel->isSharedMemoryCarveoutRequested || kernel->cacheConfig.config.requested)
+        event->flags = KT_PREFERS_CACHE;
     event->registers = kernel->registersPerThread;
     event->static_shared_bytes = (uint32_t)kernel->staticSharedMemory;
     event->dynamic_shared_bytes = (uint32_t)kernel->dynamicSharedMemory;

@@ -6,6 +6,7 @@
 #include "calls.h"
 #include "clock.h"
 #include "cuda_library.h"
+#include "fit.h"
 #include "quiet.h"
 #include "requests.h"
 #include "streams.h"
@@ -67,6 +68,8 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     enum state now = state;
     if (now == LISTENING)
         kt_call_note(id, data);
+    if (now == LISTENING && is_exit && api->role == KT_API_LAUNCHES_KERNEL)
+        kt_fit_note_launch(api->launch_config, data);
     if (is_exit)
         kt_quiet_pass(true);
     if (now == ABOUT_TO_SHUT_DOWN)
@@ -158,6 +161,7 @@ CUptiResult kt_subscriber_listen(bool is_late)
 {
     kt_streams_expect_unseen_captures(is_late);
     kt_calls_start();
+    kt_fit_start();
     kt_quiet_restart();
     CUptiResult result = enable_calls(true);
     if (result == CUPTI_SUCCESS)

@@ -52,6 +52,7 @@ enum kt_overhead_kind {
 enum kt_event_flag {
     KT_CAPTURED = 1 << 0, /* The call went into a stream capture, and so ran nothing. */
     KT_UNNESTED = 1 << 1, /* A range by start and end, which spans all threads of its process. */
+    KT_PREFERS_CACHE = 1 << 2, /* The kernel asked for its own split of cache and shared memory. */
 };
 
 /* Everything in a trace that has a time. Fields that do not apply to the kind are unknown. */

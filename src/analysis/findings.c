@@ -8,6 +8,8 @@ enum {
     LEAST_PERCENT = 5,
     STRAGGLER_WEIGHT = 5, /* It costs every rank, so 1% is worth telling. */
     LEAST_COST_NS = 50000,
+    LEAST_WASTE_PERCENT = 10, /* More than for a cause, since a waste is an upper bound. */
+    LEAST_WASTE_NS = 1000000,
     LEAST_HANG_NS = 1000000000,
     LEAST_NOTABLE_DEPTH = 100,
 };
@@ -19,6 +21,8 @@ const char *kt_finding_name(const struct kt_finding *finding)
         [KT_TOPIC_COPIES] = "copies",       [KT_TOPIC_COMMUNICATION] = "communication",
         [KT_TOPIC_STRAGGLER] = "straggler", [KT_TOPIC_QUEUED] = "stream",
     };
+    if (finding->topic == KT_TOPIC_WAVES)
+        return finding->vacancy == KT_VACANT_LAST_WAVE ? "last-wave" : "small-grid";
     return finding->topic == KT_TOPIC_CAUSE ? kt_cause_name(finding->cause) : names[finding->topic];
 }
 
@@ -166,6 +170,28 @@ static void add_queued(struct kt_findings *findings, const struct kt_stats *stat
         add(findings, (struct kt_finding){.topic = KT_TOPIC_QUEUED, .is_harmless = true});
 }
 
+static void add_vacancy(struct kt_findings *findings, const struct kt_stats *stats,
+                        enum kt_vacancy vacancy)
+{
+    struct kt_finding finding = {.topic = KT_TOPIC_WAVES, .vacancy = vacancy};
+    for (size_t i = 0; i < stats->vacancies.count && i < stats->gpus.count; i++) {
+        if (!stats->vacancies.items[i] || !stats->gpus.items[i])
+            continue;
+        struct kt_waste waste = kt_vacancies_worst(stats->vacancies.items[i], vacancy);
+        if (waste.ns > finding.waste.ns) {
+            finding.waste = waste;
+            finding.span_ns =
+                kt_verdict_of_gpu(stats->gpus.items[i], findings->verdict.includes_startup)
+                    .judged_ns;
+        }
+    }
+    finding.is_harmless = vacancy == KT_VACANT_BUT_A_WARP;
+    finding.cost_ns = finding.is_harmless ? 0 : finding.waste.ns;
+    if (finding.waste.ns >= LEAST_WASTE_NS &&
+        (kt_sum)finding.waste.ns * 100 >= finding.span_ns * LEAST_WASTE_PERCENT)
+        add(findings, finding);
+}
+
 static int64_t stuck_for_ns(const struct kt_unfinished *unfinished)
 {
     bool is_known = unfinished->last_seen_ns >= 0 && unfinished->free_since_ns >= 0;
@@ -225,7 +251,7 @@ static int compare_findings(const void *left, const void *right)
         return a->cost_ns > b->cost_ns ? -1 : 1;
     if (a->blocked_ns != b->blocked_ns)
         return a->blocked_ns > b->blocked_ns ? -1 : 1;
-    return (int)a->cause - (int)b->cause;
+    return a->topic != b->topic ? (int)a->topic - (int)b->topic : (int)a->cause - (int)b->cause;
 }
 
 void kt_findings_make(struct kt_findings *findings, const struct kt_stats *stats,
@@ -239,6 +265,8 @@ void kt_findings_make(struct kt_findings *findings, const struct kt_stats *stats
         add_straggler(findings, stats, trace);
         add_causes(findings, stats);
         add_queued(findings, stats);
+        for (enum kt_vacancy vacancy = 0; vacancy < KT_VACANCIES; vacancy++)
+            add_vacancy(findings, stats, vacancy);
     }
     qsort(findings->items, findings->count, sizeof findings->items[0], compare_findings);
 }

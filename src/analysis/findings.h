@@ -13,6 +13,7 @@ enum kt_topic {
     KT_TOPIC_STRAGGLER,
     KT_TOPIC_CAUSE,
     KT_TOPIC_QUEUED, /* Launches that returned long before their work was done. */
+    KT_TOPIC_WAVES,  /* A kernel that leaves much of the GPU vacant. */
 };
 
 struct kt_finding {
@@ -28,12 +29,14 @@ struct kt_finding {
     const struct kt_loss *fault;
     const struct kt_unfinished *unfinished; /* For a hang or a fault, if any is known. */
     struct kt_straggler straggler;
+    enum kt_vacancy vacancy;
+    struct kt_waste waste;
 };
 
 struct kt_findings {
     struct kt_verdict verdict;
     size_t count;
-    struct kt_finding items[KT_CAUSES + KT_TOPIC_QUEUED]; /* Ranked. */
+    struct kt_finding items[KT_CAUSES + KT_TOPIC_WAVES + KT_VACANCIES]; /* Ranked. */
 };
 
 /* The result points into both arguments. */

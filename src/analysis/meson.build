@@ -23,4 +23,5 @@ analysis_sources = files(
   'stats.c',
   'sweep.c',
   'verdict.c',
+  'waves.c',
 )

@@ -5,8 +5,8 @@ enum { WARP = 32, REGISTER_UNIT = 256, SCHEDULERS = 4, MOST_OF_ANY = 1 << 24 };
 
 const char *kt_resource_name(enum kt_resource resource)
 {
-    static const char *const names[] = {"threads", "registers", "shared-memory",
-                                        "blocks",  NULL,        "empty-sm"};
+    static const char *const names[] = {"threads",  "registers", "shared-memory", "blocks",
+                                        "barriers", NULL,        "empty-sm"};
     return names[resource];
 }
 
@@ -34,17 +34,28 @@ static bool is_plausible(uint64_t amount)
 
 bool kt_sm_capacity(const struct kt_gpu *gpu, struct kt_resources *capacity)
 {
-    *capacity = (struct kt_resources){{
-        gpu->threads_per_sm,
-        gpu->registers_per_sm,
-        gpu->shared_bytes_per_sm,
-        /* No GPU allows more, so a guess can only see room where there was none. */
-        gpu->blocks_per_sm == KT_UNKNOWN ? 32 : gpu->blocks_per_sm,
-    }};
+    /* No GPU allows more, so a guess can only see room where there was none. */
+    int64_t blocks = gpu->blocks_per_sm == KT_UNKNOWN ? 32 : gpu->blocks_per_sm;
+    *capacity = (struct kt_resources){
+        {gpu->threads_per_sm, gpu->registers_per_sm, gpu->shared_bytes_per_sm, blocks, 2 * blocks}};
     bool is_known = gpu->sm_count > 0 && gpu->sm_count < 4096;
     for (int resource = 0; resource < KT_RESOURCES; resource++)
         is_known &= is_plausible((uint64_t)capacity->amounts[resource]);
     return is_known;
+}
+
+/* The driver also knows the kernel's barriers, and how much of an SM's memory it left to the cache.
+ */
+static void defer_to_driver(const struct kt_event *kernel, const struct kt_resources *capacity,
+                            struct kt_occupancy *occupancy)
+{
+    if (kernel->blocks_per_sm == 0 || kernel->blocks_per_sm >= occupancy->blocks_per_sm)
+        return;
+    occupancy->blocks_per_sm = kernel->blocks_per_sm;
+    occupancy->limit =
+        kernel->flags & KT_PREFERS_CACHE ? KT_RESOURCE_SHARED_MEMORY : KT_RESOURCE_BARRIERS;
+    occupancy->block.amounts[occupancy->limit] =
+        capacity->amounts[occupancy->limit] / kernel->blocks_per_sm;
 }
 
 bool kt_occupancy_of(const struct kt_event *kernel, const struct kt_gpu *gpu,
@@ -83,5 +94,6 @@ bool kt_occupancy_of(const struct kt_event *kernel, const struct kt_gpu *gpu,
             occupancy->limit = resource;
         }
     }
+    defer_to_driver(kernel, capacity, occupancy);
     return occupancy->blocks_per_sm > 0;
 }

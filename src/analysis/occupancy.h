@@ -11,6 +11,7 @@ enum kt_resource {
     KT_RESOURCE_REGISTERS,
     KT_RESOURCE_SHARED_MEMORY,
     KT_RESOURCE_BLOCKS,
+    KT_RESOURCE_BARRIERS, /* Known only where the driver's count of blocks shows their lack. */
     KT_RESOURCES,
     KT_RESOURCE_EMPTY_SM, /* For a block that can share an SM with none of those running. */
 };

@@ -87,7 +87,8 @@ static void change_load(struct kt_room *room, const struct kt_footprint *footpri
         int64_t used = room->on_every_sm.amounts[i] +
                        (int64_t)(share * (double)room->further.amounts[i] + 0.5);
         sample->left[i] = (int32_t)kt_max(0, room->capacity.amounts[i] - used);
-        is_closed |= !sample->left[i] && i != KT_RESOURCE_SHARED_MEMORY;
+        is_closed |=
+            !sample->left[i] && i != KT_RESOURCE_SHARED_MEMORY && i != KT_RESOURCE_BARRIERS;
     }
     sample->closed_since_ns = is_closed ? closed_since(room, now_ns) : KT_NO_TIME;
     room->sample_count++;

@@ -190,6 +190,16 @@ void kt_stats_add_operation(struct kt_stats *stats, const struct kt_operation *o
     add_to_gpu(stats, operation);
 }
 
+void kt_stats_add_vacancy(struct kt_stats *stats, const struct kt_trace *trace,
+                          const struct kt_operation *operation, bool is_taken)
+{
+    const struct kt_event *event = operation->event;
+    size_t gpu = event->gpu;
+    if (event->kind == KT_KERNEL)
+        kt_vacancies_add(ENTRY(stats->vacancies, gpu), &trace->gpus[gpu], event,
+                         is_taken && !operation->is_communication);
+}
+
 static void add_blocked_part(struct kt_stats *stats, const struct kt_call *call,
                              const struct kt_operation *first, enum kt_cause cause, int64_t ns)
 {
@@ -291,6 +301,10 @@ void kt_stats_release(struct kt_stats *stats)
     for (size_t i = 0; i < stats->gpus.count; i++)
         for (int cause = 0; stats->gpus.items[i] && cause < KT_CAUSES; cause++)
             free(stats->gpus.items[i]->held[cause].intervals.items);
+    for (size_t i = 0; i < stats->vacancies.count; i++)
+        if (stats->vacancies.items[i])
+            kt_vacancies_release(stats->vacancies.items[i]);
+    FREE_ENTRIES(stats->vacancies);
     FREE_ENTRIES(stats->kernels_by_name);
     FREE_ENTRIES(stats->apis_by_name);
     FREE_ENTRIES(stats->streams);

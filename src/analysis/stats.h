@@ -4,6 +4,7 @@
 #include "analysis/coverage.h"
 #include "analysis/histogram.h"
 #include "analysis/result.h"
+#include "analysis/waves.h"
 #include "base/map.h"
 
 /* Sums up what the analysis finds. Its size depends on how many names, streams and processes there
@@ -101,6 +102,7 @@ struct kt_stats {
     KT_ARRAY(struct kt_stream_stats *) streams;
     KT_ARRAY(struct kt_gpu_stats *) gpus;
     KT_ARRAY(struct kt_process_stats *) processes;
+    KT_ARRAY(struct kt_vacancies *) vacancies; /* By GPU. */
 
     struct kt_map collective_index;
     KT_ARRAY(struct kt_collective_stats *) collectives;
@@ -108,6 +110,9 @@ struct kt_stats {
 };
 
 void kt_stats_add_operation(struct kt_stats *stats, const struct kt_operation *operation);
+/* For every operation, also one that the filter leaves out: it still keeps the others company. */
+void kt_stats_add_vacancy(struct kt_stats *stats, const struct kt_trace *trace,
+                          const struct kt_operation *operation, bool is_taken);
 void kt_stats_add_gap(struct kt_stats *stats, const struct kt_operation *operation);
 void kt_stats_add_call(struct kt_stats *stats, const struct kt_call *call,
                        const struct kt_operation *first);

@@ -3,26 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report/prose.h"
-#include "report/wording.h"
-#include "report/words.h"
+#include "report/draft.h"
 
-struct draft {
-    struct kt_report *report;
-    const struct kt_stats *stats;
-    const struct kt_finding *finding;
-    bool includes_startup;
-    struct kt_prose title, evidence, fix;
-};
-
-#define NAME(work) (kt_names_describe(&draft->report->names, work).text)
 #define PROCESS(process) (kt_names_describe_process(&draft->report->names, process).text)
 
-/* "saxpy (id 17)", with the id that --explain takes. */
-static void cite(struct draft *draft, const char *before, const struct kt_work *work,
-                 const char *after)
+void kt_draft_cite(struct kt_draft *draft, const char *before, const struct kt_work *work,
+                   const char *after)
 {
-    kt_prose_add(&draft->evidence, "%s%s", before, NAME(work));
+    kt_prose_add(&draft->evidence, "%s%s", before, KT_NAME(work));
     if (work->correlation != KT_UNKNOWN64 && draft->report->trace->process_count > 1)
         kt_prose_add(&draft->evidence, " (id %" PRIu64 ", pid %u)", work->correlation,
                      kt_report_pid(draft->report, work->process));
@@ -31,7 +19,7 @@ static void cite(struct draft *draft, const char *before, const struct kt_work *
     kt_prose_add(&draft->evidence, "%s", after);
 }
 
-static void suggest_top_kernel(struct draft *draft)
+static void suggest_top_kernel(struct kt_draft *draft)
 {
     const struct kt_kernel_stats *top = NULL;
     for (size_t i = 0; i < draft->stats->kernels_by_name.count; i++) {
@@ -42,11 +30,11 @@ static void suggest_top_kernel(struct draft *draft)
     kt_prose_add(&draft->fix, "none needed. ");
     if (top && draft->stats->kernel_ns * 2 > draft->finding->span_ns)
         kt_prose_add(&draft->fix, "To finish sooner, speed up %s, %s of the kernels' time.",
-                     NAME(&((struct kt_work){.name = top->name, .kind = KT_KERNEL})),
+                     KT_NAME(&((struct kt_work){.name = top->name, .kind = KT_KERNEL})),
                      KT_PERCENT(top->run.total, draft->stats->kernel_ns));
 }
 
-static void show_full_queue(struct draft *draft)
+static void show_full_queue(struct kt_draft *draft)
 {
     const struct kt_stream_stats *stream = kt_stats_fullest_stream(draft->stats);
     if (!stream || !stream->queue_full_calls)
@@ -61,35 +49,35 @@ static void show_full_queue(struct draft *draft)
     kt_prose_add(&draft->evidence, ". ");
 }
 
-static void show_calls(struct draft *draft, const struct kt_cause_stats *cause)
+static void show_calls(struct kt_draft *draft, const struct kt_cause_stats *cause)
 {
     kt_prose_add(&draft->evidence, "%s blocked for %s", KT_COUNTED(cause->calls, "call"),
                  KT_DURATION(draft->finding->blocked_ns));
     if (cause->calls > 1)
         kt_prose_add(&draft->evidence, "; the longest, for %s, was ",
                      KT_DURATION(cause->worst_call.ns));
-    cite(draft, cause->calls > 1 ? "" : ": ", &cause->worst_call.call, "");
+    kt_draft_cite(draft, cause->calls > 1 ? "" : ": ", &cause->worst_call.call, "");
     if (cause->worst_call.lock_holder.kind)
-        cite(draft, ", while another thread was in ", &cause->worst_call.lock_holder, "");
+        kt_draft_cite(draft, ", while another thread was in ", &cause->worst_call.lock_holder, "");
     kt_prose_add(&draft->evidence, ". ");
 }
 
-static void show_kernels(struct draft *draft, const struct kt_cause_stats *cause)
+static void show_kernels(struct kt_draft *draft, const struct kt_cause_stats *cause)
 {
     if (cause->kernels > 1)
         kt_prose_add(&draft->evidence, "%s waited; the longest, ",
                      KT_COUNTED(cause->kernels, "kernel"));
-    cite(draft, "", &cause->worst_kernel.kernel, cause->kernels > 1 ? "," : "");
+    kt_draft_cite(draft, "", &cause->worst_kernel.kernel, cause->kernels > 1 ? "," : "");
     kt_prose_add(&draft->evidence, " started %s late", KT_DURATION(cause->worst_kernel.ns));
     if (cause->worst_kernel.waited_for.kind)
-        cite(draft, ", behind ", &cause->worst_kernel.waited_for, "");
+        kt_draft_cite(draft, ", behind ", &cause->worst_kernel.waited_for, "");
     if (draft->finding->cause == KT_CAUSE_SM_FULL)
         kt_prose_add(&draft->evidence, ", because the GPU had run out of %s",
                      kt_wording_resource(cause->worst_kernel.resource));
     kt_prose_add(&draft->evidence, ". ");
 }
 
-static void show_gaps(struct draft *draft, const struct kt_cause_stats *cause)
+static void show_gaps(struct kt_draft *draft, const struct kt_cause_stats *cause)
 {
     const struct kt_gap_stats *steady = &cause->gaps[0], *startup = &cause->gaps[1];
     bool is_startup_longer = draft->includes_startup && startup->longest_ns > steady->longest_ns;
@@ -100,11 +88,11 @@ static void show_gaps(struct draft *draft, const struct kt_cause_stats *cause)
     kt_prose_add(&draft->evidence, "It shows in %s; the most in one, %s, came",
                  KT_COUNTED(count, "gap"), KT_DURATION(longest->longest_ns));
     if (longest->longest_call.kind && kt_bottleneck_of(draft->finding->cause) != KT_HOST_BOUND)
-        cite(draft, " with ", &longest->longest_call, ",");
-    cite(draft, " before ", &longest->longest_ended_by, ". ");
+        kt_draft_cite(draft, " with ", &longest->longest_call, ",");
+    kt_draft_cite(draft, " before ", &longest->longest_ended_by, ". ");
 }
 
-static void show_kernel_size(struct draft *draft)
+static void show_kernel_size(struct kt_draft *draft)
 {
     const struct kt_stats *stats = draft->stats;
     if (stats->matched)
@@ -113,7 +101,7 @@ static void show_kernel_size(struct draft *draft)
                      KT_DURATION(stats->delay.ns[KT_CAUSE_CALL] / stats->matched));
 }
 
-static void state_cost(struct draft *draft)
+static void state_cost(struct kt_draft *draft)
 {
     const struct kt_finding *finding = draft->finding;
     if (finding->is_harmless && finding->blocked_ns) {
@@ -127,7 +115,7 @@ static void state_cost(struct draft *draft)
                      KT_PERCENT(finding->cost_ns, finding->span_ns));
 }
 
-static void advise_on_cause(struct draft *draft)
+static void advise_on_cause(struct kt_draft *draft)
 {
     const struct kt_finding *finding = draft->finding;
     const enum kt_cause cause = finding->cause;
@@ -173,7 +161,7 @@ static void advise_on_cause(struct draft *draft)
     }
 }
 
-static void advise_on_queue(struct draft *draft)
+static void advise_on_queue(struct kt_draft *draft)
 {
     const struct kt_stream_stats *stream = kt_stats_fullest_stream(draft->stats);
     const struct kt_burst *burst = &stream->deepest;
@@ -189,7 +177,7 @@ static void advise_on_queue(struct draft *draft)
                  "none needed. To time the work, synchronise first or use CUDA events.");
 }
 
-static void advise_on_copies(struct draft *draft)
+static void advise_on_copies(struct kt_draft *draft)
 {
     static const char *const directions[] = {"of unknown direction", "to the GPU",
                                              "from the GPU",         "within the GPU",
@@ -217,7 +205,7 @@ static void advise_on_copies(struct draft *draft)
                      KT_PERCENT(pageable_bytes, bytes));
 }
 
-static void advise_on_communication(struct draft *draft)
+static void advise_on_communication(struct kt_draft *draft)
 {
     uint64_t count = 0;
     kt_sum total_ns = 0;
@@ -236,7 +224,7 @@ static void advise_on_communication(struct draft *draft)
                  "--view processes shows which ranks wait.");
 }
 
-static void advise_on_straggler(struct draft *draft)
+static void advise_on_straggler(struct kt_draft *draft)
 {
     const struct kt_straggler *straggler = &draft->finding->straggler;
     kt_prose_add(&draft->title, "The other ranks waited for %s in NCCL kernels: %s",
@@ -250,7 +238,7 @@ static void advise_on_straggler(struct draft *draft)
                  kt_report_pid(draft->report, straggler->process));
 }
 
-static void show_unfinished(struct draft *draft)
+static void show_unfinished(struct kt_draft *draft)
 {
     enum { MOST_THREADS = 4 };
     const struct kt_unfinished *first = draft->finding->unfinished, *next = NULL;
@@ -263,29 +251,29 @@ static void show_unfinished(struct draft *draft)
             next = other;
     }
     if (first && first->work.kind != KT_CALL) {
-        cite(draft, "", &first->work, " is the oldest work that was not seen to end");
+        kt_draft_cite(draft, "", &first->work, " is the oldest work that was not seen to end");
         if (first->stream != KT_UNKNOWN)
             kt_prose_add(&draft->evidence, ", on stream %u", first->stream);
         kt_prose_add(&draft->evidence, ". ");
     }
     if (next)
         kt_prose_add(&draft->evidence, "Queued behind it: %s, starting with %s. ",
-                     KT_COUNTED(behind, "operation"), NAME(&next->work));
+                     KT_COUNTED(behind, "operation"), KT_NAME(&next->work));
     for (size_t i = 0; i < stats->unfinished.count; i++) {
         const struct kt_unfinished *call = &stats->unfinished.items[i];
         if (call->work.kind == KT_CALL && threads++ < MOST_THREADS)
             kt_prose_add(&draft->evidence, "Thread %u has been in %s since %s. ", call->tid,
-                         NAME(&call->work), KT_DURATION(call->call_start_ns));
+                         KT_NAME(&call->work), KT_DURATION(call->call_start_ns));
     }
     if (threads > MOST_THREADS)
         kt_prose_add(&draft->evidence, "--format json lists all %s.",
                      KT_COUNTED(threads, "thread"));
 }
 
-static void advise_on_hang(struct draft *draft)
+static void advise_on_hang(struct kt_draft *draft)
 {
     const struct kt_work *work = &draft->finding->unfinished->work;
-    kt_prose_add(&draft->title, "%s had not %s after %s", NAME(work),
+    kt_prose_add(&draft->title, "%s had not %s after %s", KT_NAME(work),
                  work->kind == KT_CALL ? "returned" : "ended",
                  KT_DURATION(draft->finding->cost_ns));
     if (draft->report->trace->process_count > 1)
@@ -300,12 +288,12 @@ static void advise_on_hang(struct draft *draft)
               "something that never comes, such as a rank that skipped a collective.");
 }
 
-static void advise_on_fault(struct draft *draft)
+static void advise_on_fault(struct kt_draft *draft)
 {
     const struct kt_finding *finding = draft->finding;
     kt_prose_add(&draft->title, "A fatal CUDA error ended the GPU's work");
     if (finding->unfinished && finding->unfinished->work.kind != KT_CALL)
-        kt_prose_add(&draft->title, ", and %s did not finish", NAME(&finding->unfinished->work));
+        kt_prose_add(&draft->title, ", and %s did not finish", KT_NAME(&finding->unfinished->work));
     if (finding->fault->why)
         kt_prose_add(&draft->evidence, "The tracer says: %s. ", finding->fault->why);
     show_unfinished(draft);
@@ -317,7 +305,7 @@ static void advise_on_fault(struct draft *draft)
 struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_findings *findings,
                                   size_t index)
 {
-    static void (*const advisers[])(struct draft *) = {
+    static void (*const advisers[])(struct kt_draft *) = {
         [KT_TOPIC_FAULT] = advise_on_fault,
         [KT_TOPIC_HANG] = advise_on_hang,
         [KT_TOPIC_COPIES] = advise_on_copies,
@@ -325,8 +313,9 @@ struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_find
         [KT_TOPIC_STRAGGLER] = advise_on_straggler,
         [KT_TOPIC_CAUSE] = advise_on_cause,
         [KT_TOPIC_QUEUED] = advise_on_queue,
+        [KT_TOPIC_WAVES] = kt_advise_on_waves,
     };
-    struct draft draft = {
+    struct kt_draft draft = {
         .report = report,
         .stats = &report->stats,
         .finding = &findings->items[index],
@@ -348,7 +337,7 @@ char *kt_advice_on_unfinished(struct kt_report *report)
         if (unfinished->work.kind != KT_CALL && unfinished->last_seen_ns != KT_NO_TIME)
             finding.unfinished = unfinished;
     }
-    struct draft draft = {.report = report, .stats = &report->stats, .finding = &finding};
+    struct kt_draft draft = {.report = report, .stats = &report->stats, .finding = &finding};
     kt_prose_begin(&draft.evidence);
     show_unfinished(&draft);
     return kt_prose_end(&draft.evidence);

@@ -18,6 +18,7 @@ report = declare_dependency(
     analysis_sources + report_sources,
     files(
       'advice.c',
+      'advice_waves.c',
       'csv.c',
       'filter.c',
       'json.c',
@@ -35,7 +36,7 @@ report = declare_dependency(
       'terminal.c',
       'text.c',
       'totals.c',
-      'waves.c',
+      'waves_view.c',
       'wording.c',
       'words.c',
     ),

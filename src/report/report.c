@@ -83,7 +83,11 @@ static void on_operation(void *context, const struct kt_operation *operation)
         if (view->on_gap)
             view->on_gap(report, operation);
     }
-    if (!report->is_filtered || kt_filter_takes_operation(filter, &report->names, operation)) {
+    bool is_taken =
+        !report->is_filtered || kt_filter_takes_operation(filter, &report->names, operation);
+    if (view->needs)
+        kt_stats_add_vacancy(&report->stats, report->trace, operation, is_taken);
+    if (is_taken) {
         report->taken++;
         if (view->needs)
             kt_stats_add_operation(&report->stats, operation);

@@ -37,6 +37,7 @@ workloads = {
   'jobs': ['jobs.cu', []],
   'load': ['load.cu', []],
   'attached': ['attached.cu', []],
+  'waves': ['waves.cu', []],
 }
 foreach name, recipe : workloads
   custom_target(

@@ -1,0 +1,112 @@
+#include "analysis/waves.h"
+
+#include "analysis/must.h"
+
+/* A shorter kernel's time is mostly latency, which no number of blocks would shorten. */
+enum { LEAST_RUN_NS = 50000 };
+enum { WARP = 32 };
+
+bool kt_waves_of(const struct kt_event *kernel, const struct kt_gpu *gpu, struct kt_waves *waves)
+{
+    struct kt_resources capacity;
+    if (!kt_sm_capacity(gpu, &capacity) ||
+        !kt_occupancy_of(kernel, gpu, &capacity, &waves->occupancy))
+        return false;
+    uint64_t blocks = waves->occupancy.blocks;
+    waves->sm_count = gpu->sm_count;
+    waves->threads = kernel->block[0] * kernel->block[1] * kernel->block[2];
+    waves->blocks_at_once = (uint64_t)waves->occupancy.blocks_per_sm * gpu->sm_count;
+    waves->count = (blocks - 1) / waves->blocks_at_once + 1;
+    waves->last_blocks = blocks - (waves->count - 1) * waves->blocks_at_once;
+    return true;
+}
+
+static enum kt_vacancy vacancy_of(const struct kt_waves *waves)
+{
+    if (waves->count > 1)
+        return waves->last_blocks * 2 < waves->blocks_at_once ? KT_VACANT_LAST_WAVE : KT_VACANCIES;
+    if (waves->last_blocks == 1 && waves->threads <= WARP)
+        return KT_VACANT_BUT_A_WARP;
+    return waves->last_blocks * 2 <= waves->sm_count ? KT_VACANT_SMS : KT_VACANCIES;
+}
+
+static void charge(struct kt_waste *waste, const struct kt_suspect *suspect, int64_t end_ns)
+{
+    const struct kt_waves *waves = &suspect->waves;
+    uint64_t room = waves->count > 1 ? waves->blocks_at_once : waves->sm_count;
+    kt_sum alone_ns = suspect->alone_ns + kt_max(0, end_ns - suspect->from_ns);
+    int64_t ns = (int64_t)(alone_ns * (room - waves->last_blocks) / room);
+    waste->ns += ns;
+    waste->launches += ns > 0;
+    if (ns > waste->worst_ns) {
+        waste->worst_ns = ns;
+        waste->worst = suspect->kernel;
+        waste->worst_waves = *waves;
+    }
+}
+
+static size_t index_of(const struct kt_suspect *suspect)
+{
+    return (uint32_t)(suspect->kernel.name + 1);
+}
+
+static void close_case(struct kt_vacancies *vacancies, int64_t end_ns)
+{
+    struct kt_suspect *suspect = &vacancies->suspect;
+    size_t index = index_of(suspect);
+    kt_must(KT_RESERVE(vacancies->by_name, index + 1));
+    if (vacancies->by_name.count <= index)
+        vacancies->by_name.count = index + 1;
+    if (!vacancies->by_name.items[index])
+        vacancies->by_name.items[index] = kt_allocate(KT_VACANCIES * sizeof(struct kt_waste));
+    charge(&vacancies->by_name.items[index][suspect->vacancy], suspect, end_ns);
+    suspect->kernel.kind = 0;
+}
+
+void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
+                      const struct kt_event *kernel, bool counts)
+{
+    struct kt_suspect *suspect = &vacancies->suspect;
+    const int64_t last_end_ns = vacancies->end_ns;
+    if (kernel->end_ns <= last_end_ns) {
+        suspect->alone_ns += kt_max(0, kernel->start_ns - suspect->from_ns);
+        suspect->from_ns = kt_max(suspect->from_ns, kernel->end_ns);
+        return;
+    }
+    if (suspect->kernel.kind)
+        close_case(vacancies, kt_min(kernel->start_ns, last_end_ns));
+    vacancies->end_ns = kernel->end_ns;
+    suspect->alone_ns = 0;
+    suspect->from_ns = kernel->end_ns;
+
+    int64_t run_ns = kernel->end_ns - kernel->start_ns;
+    if (!counts || run_ns < LEAST_RUN_NS || !kt_waves_of(kernel, gpu, &suspect->waves))
+        return;
+    suspect->vacancy = vacancy_of(&suspect->waves);
+    int64_t wave_ns = (int64_t)((uint64_t)run_ns / suspect->waves.count);
+    suspect->from_ns = kt_max(last_end_ns, kernel->end_ns - wave_ns);
+    if (suspect->vacancy != KT_VACANCIES)
+        suspect->kernel = kt_work_of(kernel);
+}
+
+struct kt_waste kt_vacancies_worst(const struct kt_vacancies *vacancies, enum kt_vacancy vacancy)
+{
+    const struct kt_suspect *last = &vacancies->suspect;
+    struct kt_waste worst = {0};
+    if (last->kernel.kind && last->vacancy == vacancy) {
+        if (index_of(last) < vacancies->by_name.count && vacancies->by_name.items[index_of(last)])
+            worst = vacancies->by_name.items[index_of(last)][vacancy];
+        charge(&worst, last, vacancies->end_ns);
+    }
+    for (size_t i = 0; i < vacancies->by_name.count; i++)
+        if (vacancies->by_name.items[i] && vacancies->by_name.items[i][vacancy].ns > worst.ns)
+            worst = vacancies->by_name.items[i][vacancy];
+    return worst;
+}
+
+void kt_vacancies_release(struct kt_vacancies *vacancies)
+{
+    for (size_t i = 0; i < vacancies->by_name.count; i++)
+        free(vacancies->by_name.items[i]);
+    free((void *)vacancies->by_name.items);
+}
