@@ -140,6 +140,8 @@ static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt
            !report->has_failed) {
         const struct kt_event *event = kt_reader_borrow_event(reader);
         report->end_ns = kt_max(report->end_ns, kt_max(event->start_ns, event->end_ns));
+        if (event->kind == KT_LABEL)
+            kt_names_add_label(&report->names, event);
         if (report->view->on_event)
             report->view->on_event(report, event);
         if (!report->view->skips_analysis)
