@@ -51,6 +51,7 @@ static void show_full_queue(struct kt_draft *draft)
 
 static void show_calls(struct kt_draft *draft, const struct kt_cause_stats *cause)
 {
+    draft->instance = KT_WORST_CALL;
     kt_prose_add(&draft->evidence, "%s blocked for %s", KT_COUNTED(cause->calls, "call"),
                  KT_DURATION(draft->finding->blocked_ns));
     if (cause->calls > 1)
@@ -64,6 +65,7 @@ static void show_calls(struct kt_draft *draft, const struct kt_cause_stats *caus
 
 static void show_kernels(struct kt_draft *draft, const struct kt_cause_stats *cause)
 {
+    draft->instance = KT_WORST_KERNEL;
     if (cause->kernels > 1)
         kt_prose_add(&draft->evidence, "%s waited; the longest, ",
                      KT_COUNTED(cause->kernels, "kernel"));
@@ -85,6 +87,7 @@ static void show_gaps(struct kt_draft *draft, const struct kt_cause_stats *cause
     uint64_t count = steady->count + (draft->includes_startup ? startup->count : 0);
     if (!count)
         return;
+    draft->instance = is_startup_longer ? KT_WORST_STARTUP_GAP : KT_WORST_GAP;
     kt_prose_add(&draft->evidence, "It shows in %s; the most in one, %s, came",
                  KT_COUNTED(count, "gap"), KT_DURATION(longest->longest_ns));
     if (longest->longest_call.kind && kt_bottleneck_of(draft->finding->cause) != KT_HOST_BOUND)
@@ -326,7 +329,7 @@ struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_find
     kt_prose_begin(&draft.fix);
     advisers[draft.finding->topic](&draft);
     return (struct kt_advice){kt_prose_end(&draft.title), kt_prose_end(&draft.evidence),
-                              kt_prose_end(&draft.fix)};
+                              kt_prose_end(&draft.fix), draft.instance};
 }
 
 char *kt_advice_on_unfinished(struct kt_report *report)

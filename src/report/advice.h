@@ -4,9 +4,19 @@
 #include "analysis/findings.h"
 #include "report/view.h"
 
+/* Which of a cause's worst instances the evidence cites. */
+enum kt_instance {
+    KT_WORST_GAP,
+    KT_WORST_STARTUP_GAP,
+    KT_WORST_CALL,
+    KT_WORST_KERNEL,
+    KT_INSTANCES
+};
+
 /* A finding in words. */
 struct kt_advice {
     char *title, *evidence, *fix;
+    enum kt_instance instance;
 };
 
 struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_findings *findings,

@@ -13,6 +13,7 @@ struct kt_draft {
     const struct kt_finding *finding;
     bool includes_startup;
     struct kt_prose title, evidence, fix;
+    enum kt_instance instance;
 };
 
 #define KT_NAME(work) (kt_names_describe(&draft->report->names, work).text)

@@ -32,6 +32,7 @@ char *kt_prose_end(struct kt_prose *prose)
 void kt_prose_print(struct kt_prose *prose, FILE *file, size_t width, const char *lead)
 {
     char *text = kt_prose_end(prose);
-    kt_terminal_wrap(file, width < WIDEST_PARAGRAPH ? width : WIDEST_PARAGRAPH, lead, text);
+    bool is_too_wide = width > WIDEST_PARAGRAPH && width != SIZE_MAX;
+    kt_terminal_wrap(file, is_too_wide ? WIDEST_PARAGRAPH : width, lead, text);
     free(text);
 }
