@@ -1,6 +1,7 @@
 #include "report/prose.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 
 #include "analysis/must.h"
 #include "report/terminal.h"
