@@ -91,6 +91,8 @@ static void on_operation(void *context, const struct kt_operation *operation)
         report->taken++;
         if (view->needs)
             kt_stats_add_operation(&report->stats, operation);
+        if (report->gains)
+            kt_gains_add_operation(report->gains, operation);
         if (view->on_operation)
             view->on_operation(report, operation);
     }
@@ -106,6 +108,8 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
     report->taken++;
     if (report->view->needs)
         kt_stats_add_call(&report->stats, call, first);
+    if (report->gains && !first)
+        kt_gains_add_call(report->gains, call);
     if (report->view->on_call)
         report->view->on_call(report, call);
 }
@@ -166,6 +170,13 @@ static void warn(struct kt_report *report)
         kt_terminal_complain("nothing in the trace passes the filters");
 }
 
+/* A replay needs all the work of a process, at least for a stretch of time. */
+static bool keeps_dependencies(const struct kt_filter *filter)
+{
+    return !filter->kernels.count && !filter->ranges.count && !filter->streams.ids.count &&
+           !filter->devices.ids.count;
+}
+
 int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *file,
                     struct kt_error *err)
 {
@@ -184,6 +195,8 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
     bool explains = request->explain != KT_UNKNOWN64;
     report->view = kt_request_view(request);
     report->stats.wants_call_times = report->view->needs == KT_NEEDS_CALL_TIMES;
+    if (report->view->estimates_gains && keeps_dependencies(&request->filter))
+        report->gains = kt_gains_create(report->trace);
 
     if (report->view->begin)
         report->view->begin(report);
@@ -204,6 +217,7 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
 
     if (report->view->release)
         report->view->release(report);
+    kt_gains_destroy(report->gains);
     kt_stats_release(&report->stats);
     kt_names_release(&report->names);
     free(report->losses.items);

@@ -1,6 +1,7 @@
 #ifndef KT_VIEW_H
 #define KT_VIEW_H
 
+#include "analysis/gain.h"
 #include "analysis/stats.h"
 #include "report/report.h"
 #include "report/table.h"
@@ -16,7 +17,8 @@ struct kt_report {
     struct kt_table_writer table; /* For a view that is one table. */
     struct kt_names names;
     struct kt_stats stats;
-    void *state; /* The view's own. */
+    struct kt_gains *gains; /* NULL unless the view wants them and the filter allows. */
+    void *state;            /* The view's own. */
     bool is_filtered;
     uint64_t taken;       /* Results that passed the filter. */
     struct kt_error *err; /* For a view that fails, and sets has_failed. */
@@ -35,6 +37,7 @@ struct kt_view {
     enum { KT_NEEDS_NO_STATS, KT_NEEDS_STATS, KT_NEEDS_CALL_TIMES } needs;
     bool skips_analysis; /* Then it hears of nothing but events. */
     unsigned refuses;    /* enum kt_criterion */
+    bool estimates_gains;
     void (*begin)(struct kt_report *report);
     /* Each event, whatever the filter, and before the analysis has its say. */
     void (*on_event)(struct kt_report *report, const struct kt_event *event);

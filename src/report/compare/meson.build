@@ -1,1 +1,1 @@
-report_sources += files()
+report_sources += files('../../analysis/gain.c', '../../analysis/gain_replay.c', 'estimate.c')
