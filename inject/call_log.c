@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,19 +11,21 @@
 #include "clock.h"
 #include "correlation.h"
 #include "drops.h"
+#include "pool.h"
 #include "requests.h"
 
-enum { BLOCKS = 2048, BLOCK_CALLS = 56, WAKE_AT_BLOCK = BLOCKS / 4, CACHE_LINE = 64 };
+enum { BLOCKS = 2048, BLOCK_CALLS = 56, CACHE_LINE = 64 };
 
 #define POLL_NS (500 * KT_MICROSECOND)
 #define PATIENCE_NS KT_SECOND
 
-/* A page each, 8 MB in all. The lowest free one is taken, so most are never touched. */
+/* A page each, 8 MB in all. */
 static struct block {
     _Alignas(CACHE_LINE) _Atomic uint32_t count;
     _Atomic(struct block *) next;
     struct kt_call calls[BLOCK_CALLS];
 } blocks[BLOCKS];
+_Static_assert(sizeof(struct block) == 4096, "a call has grown");
 static atomic_bool block_is_taken[BLOCKS];
 static atomic_bool is_overrun; /* Waiting for a block was in vain, and none was freed since. */
 
@@ -43,7 +46,7 @@ struct log {
 
 /* Threads push at the head. Only the worker removes, and never the head. */
 static _Atomic(struct log *) logs;
-static int64_t recording_start_ns;
+static int64_t recording_start_ns, remarks_since_ns;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static _Thread_local struct log *this_log __attribute__((tls_model("initial-exec")));
@@ -95,14 +98,8 @@ void kt_call_log_show(struct kt_thread *thread, const struct kt_call *call)
 
 static struct block *take_block(void)
 {
-    for (size_t i = 0; i < BLOCKS; i++) {
-        if (!block_is_taken[i] && !atomic_exchange(&block_is_taken[i], true)) {
-            if (i >= WAKE_AT_BLOCK)
-                kt_wake_worker();
-            return &blocks[i];
-        }
-    }
-    return NULL;
+    size_t index = kt_pool_take(block_is_taken, BLOCKS);
+    return index < BLOCKS ? &blocks[index] : NULL;
 }
 
 static void free_block(struct block *block)
@@ -150,12 +147,19 @@ static bool add_block(struct log *log)
     return true;
 }
 
+static inline bool make_room(struct log *log, uint32_t slots, enum kt_drop otherwise)
+{
+    if ((log->newest && log->newest->count + slots <= BLOCK_CALLS) || add_block(log))
+        return true;
+    if (!kt_requests.stop)
+        kt_count_drops(otherwise, 1);
+    return false;
+}
+
 void kt_call_log_add(struct kt_thread *thread, const struct kt_call *call)
 {
     struct log *log = (struct log *)thread;
-    if ((!log->newest || log->newest->count == BLOCK_CALLS) && !add_block(log)) {
-        if (!kt_requests.stop)
-            kt_count_drops(KT_DROP_CALLS_BEHIND, 1);
+    if (!make_room(log, 1, KT_DROP_CALLS_BEHIND)) {
         return;
     }
     uint32_t count = log->newest->count;
@@ -169,6 +173,26 @@ void kt_call_log_add_stall(const char *name, int64_t start_ns)
     struct kt_call stall = stall_since(name, start_ns);
     if (thread)
         kt_call_log_add(thread, &stall);
+}
+
+void kt_call_log_take_remarks_since(int64_t since_ns)
+{
+    remarks_since_ns = since_ns;
+}
+
+void kt_call_log_add_remark(const struct kt_remark *remark)
+{
+    struct log *log = (struct log *)kt_this_thread();
+    size_t size = kt_remark_size(remark);
+    uint16_t slots = (uint16_t)howmany(size, sizeof(struct kt_call));
+    if (!log) {
+        kt_count_drops(KT_DROP_RANGES_NO_MEMORY, 1);
+    } else if (make_room(log, 1 + slots, KT_DROP_RANGES_BEHIND)) {
+        uint32_t count = log->newest->count;
+        log->newest->calls[count].remark_slots = slots;
+        memcpy(&log->newest->calls[count + 1], remark, size);
+        PUBLISH(log->newest->count, count + 1 + slots);
+    }
 }
 
 static void write_call(struct kt_writer *writer, const struct log *log, const struct kt_call *call)
@@ -201,6 +225,20 @@ static void write_call(struct kt_writer *writer, const struct log *log, const st
     kt_writer_add(writer, &event, api->name);
 }
 
+/* Returns how many slots it took up. */
+static uint32_t write_entry(struct kt_writer *writer, const struct log *log,
+                            const struct kt_call *call)
+{
+    if (call->remark_slots) {
+        struct kt_remark remark;
+        memcpy(&remark, call + 1, MIN(call->remark_slots * sizeof *call, sizeof remark));
+        kt_remark_write(writer, &remark, remarks_since_ns);
+    } else {
+        write_call(writer, log, call);
+    }
+    return 1 + call->remark_slots;
+}
+
 bool kt_call_log_has_thread(uint32_t tid)
 {
     const struct log *log = logs;
@@ -215,8 +253,8 @@ static void drain_log(struct kt_writer *writer, struct log *log)
     struct block *block = log->oldest;
     for (size_t turn = 0; block && turn < BLOCKS; turn++) {
         struct block *next = block->next; /* Read first: with a next block, the count is final. */
-        for (uint32_t count = block->count; log->drained < count; log->drained++)
-            write_call(writer, log, &block->calls[log->drained]);
+        for (uint32_t count = block->count; log->drained < count;)
+            log->drained += write_entry(writer, log, &block->calls[log->drained]);
         if (!next)
             return;
         free_block(block);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "annotate/remark.h"
+#include "annotate/stacks.h"
 #include "format/writer.h"
 #include "streams.h"
 
@@ -18,8 +20,10 @@ struct kt_call {
         const char *stall;
     };
     uint32_t stream, context, device, error;
-    uint16_t api; /* Index into kt_apis, or 0 for a stall. */
+    uint16_t api; /* Index into kt_apis, or 0 for a stall or a remark. */
     bool is_captured, has_inner_call;
+    uint16_t stack;
+    uint16_t remark_slots; /* So many of the calls that follow hold a kt_remark instead. */
 };
 
 enum { KT_MAX_NESTED_CALLS = 4 };
@@ -31,6 +35,7 @@ struct kt_thread {
     unsigned depth;
     struct kt_call calls[KT_MAX_NESTED_CALLS]; /* Those it is in, outermost first. */
     struct kt_stream_cache streams;
+    struct kt_stack_taker stacks;
 };
 
 /* Call it before each recording, which then gets no call that began earlier. */
@@ -42,10 +47,15 @@ struct kt_thread *kt_this_thread(void);
 /* Shows the worker which call the thread is in, or with NULL that it has left it. */
 void kt_call_log_show(struct kt_thread *thread, const struct kt_call *call);
 
+/* Takes over the call's stack. */
 void kt_call_log_add(struct kt_thread *thread, const struct kt_call *call);
 
 /* Records that ktrace has held this thread up since `start_ns`. `name` is a string constant. */
 void kt_call_log_add_stall(const char *name, int64_t start_ns);
+
+/* Ranges may begin before a recording does, so they have a bound of their own. */
+void kt_call_log_take_remarks_since(int64_t since_ns);
+void kt_call_log_add_remark(const struct kt_remark *remark);
 
 /* For the worker thread. */
 bool kt_call_log_has_thread(uint32_t tid);

@@ -6,16 +6,23 @@
 #include "message.h"
 
 #define BEHIND "the trace could not be written fast enough"
+#define NO_MEMORY "the tracer ran out of memory"
 
 static const struct {
     const char *what, *why;
 } causes[KT_DROP_CAUSES] = {
     [KT_DROP_CALLS_BEHIND] = {"calls", BEHIND},
-    [KT_DROP_CALLS_NO_MEMORY] = {"calls", "the tracer ran out of memory"},
+    [KT_DROP_CALLS_NO_MEMORY] = {"calls", NO_MEMORY},
     [KT_DROP_RECORDS_BEHIND] = {"records", BEHIND},
     [KT_DROP_RECORDS_BY_CUPTI] = {"records", "CUPTI had no room for them"},
     [KT_DROP_OPERATIONS_NO_TIMES] = {"operations", "CUPTI gave no times for them"},
     [KT_DROP_OPERATIONS_BAD_TIMES] = {"operations", "CUPTI gave impossible times for them"},
+    [KT_DROP_STACKS_BEHIND] = {"stacks", BEHIND},
+    [KT_DROP_RANGES_BEHIND] = {"ranges", BEHIND},
+    [KT_DROP_RANGES_NO_MEMORY] = {"ranges", NO_MEMORY},
+    [KT_DROP_RANGES_TOO_MANY] = {"ranges", "too many were open at once"},
+    [KT_DROP_RANGES_EARLY] = {"ranges", "too many came before the first use of the GPU"},
+    [KT_DROP_LABELS_TOO_MANY] = {"names", "too many threads or streams were named at once"},
 };
 
 static struct {
