@@ -3,6 +3,7 @@
 #include "report/summary.h"
 
 #include "report/advice.h"
+#include "report/compare/estimate.h"
 
 static void put_totals(struct kt_report *report, const struct kt_findings *findings)
 {
@@ -73,6 +74,7 @@ static void put_findings(struct kt_report *report, const struct kt_findings *fin
         uint32_t process = finding->topic == KT_TOPIC_STRAGGLER ? finding->straggler.process
                            : finding->unfinished                ? finding->unfinished->work.process
                                                                 : KT_UNKNOWN;
+        const struct kt_estimate estimate = kt_estimate_of(report, findings, i);
         const struct kt_cell cells[] = {
             kt_text_cell("cause", NULL, kt_finding_name(finding)),
             kt_duration_cell("cost_ns", NULL, finding->cost_ns),
@@ -80,6 +82,9 @@ static void put_findings(struct kt_report *report, const struct kt_findings *fin
             kt_text_cell("title", NULL, advice.title),
             kt_text_cell("evidence", NULL, advice.evidence),
             kt_text_cell("fix", NULL, advice.fix),
+            kt_text_cell("estimate", NULL, *estimate.text ? estimate.text : NULL),
+            kt_duration_cell("estimated_gain_ns", NULL, estimate.gain_ns),
+            kt_duration_cell("estimated_duration_ns", NULL, estimate.duration_ns),
             kt_id_cell("pid", NULL, kt_report_pid(report, process)),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
@@ -175,4 +180,5 @@ static void write_summary(struct kt_report *report)
     put_unfinished(report, "stuck_calls", KT_CALL);
 }
 
-const struct kt_view kt_summary_view = {"summary", KT_NEEDS_STATS, .end = write_summary};
+const struct kt_view kt_summary_view = {"summary", KT_NEEDS_STATS, .estimates_gains = true,
+                                        .end = write_summary};

@@ -3,6 +3,7 @@
 
 #include "analysis/must.h"
 #include "report/advice.h"
+#include "report/compare/estimate.h"
 #include "report/losses.h"
 #include "report/prose.h"
 #include "report/summary.h"
@@ -181,6 +182,9 @@ static void print_findings(struct kt_report *report, const struct kt_findings *f
         if (*advice.evidence)
             print_text(report, "   ", advice.evidence);
         print_text(report, "   Fix: ", advice.fix);
+        const struct kt_estimate estimate = kt_estimate_of(report, findings, i);
+        if (*estimate.text)
+            print_text(report, "   Estimate: ", estimate.text);
         kt_advice_destroy(&advice);
     }
     if (findings->count > MOST_FINDINGS)
