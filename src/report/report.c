@@ -110,6 +110,7 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
         kt_stats_add_call(&report->stats, call, first);
     if (report->gains && !first)
         kt_gains_add_call(report->gains, call);
+    report->first_of_call = first;
     if (report->view->on_call)
         report->view->on_call(report, call);
 }
