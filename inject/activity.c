@@ -171,6 +171,9 @@ static void take_returned_record(struct pass *pass, const CUpti_Activity *activi
     if (write_finished(pass, &record) || record.event.kind == KT_OVERHEAD ||
         (pass->expects_old_records && record.end))
         return;
+    /* A launch that was under way as CUPTI started can be half recorded. */
+    if (!pass->is_last && kt_correlation_predates_recording(record.event.correlation))
+        return;
     if (record.start && record.end && record.end != UINT64_MAX)
         kt_count_drops(KT_DROP_OPERATIONS_BAD_TIMES, 1);
     else if (pass->is_last)

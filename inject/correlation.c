@@ -8,6 +8,7 @@
 #define LOOK_BEHIND (UINT64_C(1) << 28)
 
 static _Atomic uint64_t oldest_expected;
+static uint64_t first_recorded; /* The worker's. */
 
 uint64_t kt_correlation_widen(uint32_t id)
 {
@@ -23,8 +24,20 @@ uint64_t kt_correlation_of_record(uint32_t id)
     return correlation;
 }
 
+void kt_correlation_start(bool is_late)
+{
+    first_recorded = is_late ? UINT64_MAX : 0;
+}
+
+bool kt_correlation_predates_recording(uint64_t correlation)
+{
+    return correlation < first_recorded;
+}
+
 void kt_correlation_advance(uint64_t correlation)
 {
+    if (correlation < first_recorded)
+        first_recorded = correlation;
     if (correlation > oldest_expected + LOOK_BEHIND)
         atomic_store_explicit(&oldest_expected, correlation - LOOK_BEHIND, memory_order_relaxed);
 }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "clock.h"
+#include "control/protocol.h"
 #include "text.h"
 
 #define SETTLING_NS (15 * KT_MILLISECOND)
@@ -78,11 +79,9 @@ bool kt_program_has_one_thread(void)
     int count = 0;
     for (const struct dirent *entry; count < 2 && (entry = readdir(threads));) {
         char path[64], name[32];
-        /* CUPTI's threads inherit their name from the tracer's. */
         count += entry->d_name[0] != '.' &&
                  KT_FORMAT(path, "/proc/self/task/%s/comm", entry->d_name) &&
-                 kt_read_text(path, name, sizeof name) && !kt_starts_with(name, "ktrace") &&
-                 !kt_starts_with(name, "cuda0") && !kt_starts_with(name, "cuda-EvtHandlr");
+                 kt_read_text(path, name, sizeof name) && kt_is_programs_thread(name);
     }
     closedir(threads);
     return count == 1;

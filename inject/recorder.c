@@ -72,7 +72,7 @@ static void open_session(struct kt_recording *recording, bool is_late)
     } else if (kt_cuda_load(recording->settings.cupti, &err) < 0) {
         kt_request_stop_for_trouble("%s", err.message);
     } else {
-        kt_session_open(is_late);
+        kt_session_open(is_late, recording->settings.times_whole_graphs);
         recording->process.driver_version = kt_cuda.driver_version;
         recording->process.cupti_version = kt_cuda.cupti_version;
         if (kt_cuda.cupti_version >= KT_CUPTI_12_4)
@@ -204,12 +204,24 @@ int kt_recorder_attach(const struct kt_settings *settings, struct kt_error *err)
     return why ? kt_fail(err, KT_ERR_IO, "%s", why) : 0;
 }
 
+static const struct kt_stop detach = {.parting = KT_DETACH, .ending = "detach"};
+
 void kt_recorder_detach(void)
 {
-    static const struct kt_stop stop = {KT_DETACH, "detach", NULL};
     int saved_errno = errno;
     if (is_recorded())
-        end_recording(&stop);
+        end_recording(&detach);
+    errno = saved_errno;
+}
+
+void kt_recorder_leave(void)
+{
+    int saved_errno = errno;
+    kt_requests.held_since_ns = kt_now();
+    kt_request_stop(&detach);
+    while (kt_requests.held_since_ns && kt_requests_are_open())
+        kt_pause(100 * KT_MICROSECOND);
+    kt_requests.held_since_ns = 0;
     errno = saved_errno;
 }
 
@@ -232,8 +244,8 @@ static bool await_end_of_trace(void)
 
 void kt_recorder_end(bool runs_exit_handlers)
 {
-    static const struct kt_stop by_exit = {KT_PROCESS_ENDS, "exit", NULL};
-    static const struct kt_stop at_once = {KT_PROCESS_ENDS, "_exit", NULL};
+    static const struct kt_stop by_exit = {.parting = KT_PROCESS_ENDS, .ending = "exit"};
+    static const struct kt_stop at_once = {.parting = KT_PROCESS_ENDS, .ending = "_exit"};
     if (!is_recorded())
         return;
     int saved_errno = errno;
@@ -268,7 +280,7 @@ void kt_recorder_step_aside(const char *why)
 {
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
     static char text[512];
-    static const struct kt_stop stop = {KT_HAND_OVER, "stepped-aside", text};
+    static const struct kt_stop stop = {KT_STEP_ASIDE, "stepped-aside", text};
     int saved_errno = errno;
     if (!atomic_flag_test_and_set(&is_taken)) {
         KT_FORMAT(text, "%s", why);

@@ -20,6 +20,10 @@ int kt_recorder_attach(const struct kt_settings *settings, struct kt_error *err)
 /* Ends the recording. This and the functions below wait for less than 2 s. */
 void kt_recorder_detach(void);
 
+/* The same, while the program's threads are held outside CUDA. Returns as soon as they may go on.
+ */
+void kt_recorder_leave(void);
+
 /* Also true while it waits for a window. Fills `path` with the trace's. */
 bool kt_recorder_is_recording(char path[PATH_MAX]);
 

@@ -164,6 +164,18 @@ static void read_kernel(const CUpti_ActivityKernel9 *kernel, struct kt_record *r
     event->local_bytes_total = kernel->localMemoryTotal_v2;
 }
 
+static void read_graph(const CUpti_ActivityGraphTrace *graph, struct kt_record *record)
+{
+    static char name[32];
+    READ_TIMES(record, graph);
+    record->correlation = graph->correlationId;
+    place(&record->event, KT_KERNEL, graph->deviceId, graph->contextId, graph->streamId,
+          KT_UNKNOWN);
+    record->event.graph = graph->graphId;
+    KT_FORMAT(name, "CUDA graph %u", graph->graphId);
+    record->name = name;
+}
+
 static void read_memset(const CUpti_ActivityMemset4 *set, struct kt_record *record)
 {
     READ_OPERATION(record, set, KT_MEMSET);
@@ -213,6 +225,9 @@ bool kt_record_read(const CUpti_Activity *activity, struct kt_record *record)
     switch (kind & ~INCOMPLETE) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
         read_kernel(raw, record);
+        return true;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+        read_graph(raw, record);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         READ_COPY(record, (const CUpti_ActivityMemcpy5 *)raw);

@@ -13,7 +13,7 @@ struct kt_record {
     struct kt_event event; /* Lacks the three below, which need context to convert. */
     uint64_t start, end;
     uint32_t correlation;
-    const char *name;
+    const char *name;   /* Valid until the next read. */
     bool is_incomplete; /* It has no times yet. Set for a record of any kind. */
 };
 

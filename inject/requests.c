@@ -61,7 +61,7 @@ void kt_request_stop(const struct kt_stop *stop)
 void kt_request_stop_for_trouble(const char *format, ...)
 {
     static char why[1024];
-    static const struct kt_stop trouble = {KT_HAND_OVER, "stopped", why};
+    static const struct kt_stop trouble = {KT_TROUBLE, "stopped", why};
     if (atomic_flag_test_and_set(&trouble_is_taken))
         return;
     va_list arguments;

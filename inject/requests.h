@@ -12,8 +12,9 @@
 /* What becomes of CUPTI when a recording stops. */
 enum kt_parting {
     KT_PROCESS_ENDS,
-    KT_HAND_OVER, /* It is left ready for another profiler, and the trace lacks the rest. */
-    KT_DETACH,    /* It is shut down, unless ktrace waits for the program's next window. */
+    KT_STEP_ASIDE, /* It is left ready for another profiler, and the trace lacks the rest. */
+    KT_TROUBLE,    /* Its records are turned off, and the trace lacks the rest. */
+    KT_DETACH,     /* It is shut down, unless ktrace waits for the program's next window. */
 };
 
 struct kt_stop {
@@ -24,8 +25,9 @@ struct kt_stop {
 
 struct kt_requests {
     _Atomic(const struct kt_stop *) stop;
-    _Atomic(const char *) fault; /* A fatal CUDA error's name, until the worker takes it. */
-    atomic_int execs;            /* Calls of exec under way. */
+    _Atomic(const char *) fault;   /* A fatal CUDA error's name, until the worker takes it. */
+    atomic_int execs;              /* Calls of exec under way. */
+    _Atomic int64_t held_since_ns; /* The program's threads are, until the worker clears this. */
 };
 
 extern struct kt_requests kt_requests;

@@ -15,10 +15,12 @@ static const CUpti_ActivityKind kinds[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
     CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
     CUPTI_ACTIVITY_KIND_OVERHEAD,          CUPTI_ACTIVITY_KIND_JIT,
+    CUPTI_ACTIVITY_KIND_GRAPH_TRACE, /* Only on request: it takes the place of the nodes' records.
+                                      */
 };
-enum { KIND_COUNT = sizeof kinds / sizeof *kinds };
+static size_t kind_count;
 
-static const struct kt_stop taken = {KT_HAND_OVER, "stepped-aside",
+static const struct kt_stop taken = {KT_STEP_ASIDE, "stepped-aside",
                                      "another profiler was using CUPTI already"};
 
 static atomic_bool is_open, is_enabled, was_disabled, was_restarted;
@@ -62,7 +64,7 @@ static CUptiResult enable_records(bool is_late)
     } else if (result == CUPTI_SUCCESS) {
         result = kt_cuda.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE);
     }
-    for (size_t i = 0; i < KIND_COUNT && result == CUPTI_SUCCESS; i++)
+    for (size_t i = 0; i < kind_count && result == CUPTI_SUCCESS; i++)
         result = kt_cuda.cuptiActivityEnable(kinds[i]);
     kt_cuda.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0}); /* None are ours yet. */
     return result;
@@ -93,8 +95,9 @@ const char *kt_session_watch_windows(void (*on_window)(bool is_open))
     return result == CUPTI_SUCCESS ? NULL : kt_cupti_result_name(result);
 }
 
-void kt_session_open(bool is_late)
+void kt_session_open(bool is_late, bool times_whole_graphs)
 {
+    kind_count = sizeof kinds / sizeof *kinds - !times_whole_graphs;
     bool is_fresh;
     CUptiResult result = subscribe(&is_fresh);
     if (result == CUPTI_SUCCESS && !kt_buffers_start(is_fresh))
@@ -146,7 +149,7 @@ void kt_session_disable(void)
     kt_quiet_begin();
     kt_subscriber_silence();
     kt_cuda.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_DEVICE);
-    for (size_t i = 0; i < KIND_COUNT; i++)
+    for (size_t i = 0; i < kind_count; i++)
         kt_cuda.cuptiActivityDisable(kinds[i]);
     kt_quiet_end();
 }
@@ -173,12 +176,32 @@ void kt_session_hand_over(void)
 }
 
 /* A shutdown frees what CUPTI has added to the program's graphs. Before 12.6, or if kernel records
- * were ever disabled, it leaves the graphs pointing there, and their next launch faults. It also
- * frees what another thread's call may be using, or has just given to the GPU. */
+ * were ever disabled, it leaves the graphs pointing there, and their next launch faults. */
+static bool graphs_survive_shutdown(void)
+{
+    return kt_cuda.cupti_version >= KT_CUPTI_12_6 && !was_disabled;
+}
+
+/* It also frees what another thread's call may be using, or has just given to the GPU. */
 bool kt_session_can_shut_down(void)
 {
-    return is_open && kt_cuda.cupti_version >= KT_CUPTI_12_6 && !was_disabled &&
-           !kt_subscriber_watches_windows() && kt_program_has_one_thread();
+    return is_open && graphs_survive_shutdown() && !kt_subscriber_watches_windows() &&
+           kt_program_has_one_thread();
+}
+
+void kt_session_leave(bool is_gpu_idle)
+{
+    if (!is_open)
+        return;
+    bool shuts_down = is_gpu_idle && graphs_survive_shutdown() && !kt_streams_have_captures();
+    if (shuts_down) {
+        is_enabled = false; /* So the flush need not hold threads back. */
+        kt_session_close();
+    } else {
+        kt_session_disable();
+    }
+    set_preferences(false);
+    kt_subscriber_leave(shuts_down);
 }
 
 /* Unsubscribing is the riskiest step while threads launch, so it is left until it is needed. */

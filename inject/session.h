@@ -11,7 +11,7 @@ const char *kt_session_watch_windows(void (*on_window)(bool is_open));
 
 /* `is_late` if the program has used CUDA already. On failure, requests a stop and leaves CUPTI as
  * it found it. */
-void kt_session_open(bool is_late);
+void kt_session_open(bool is_late, bool times_whole_graphs);
 
 /* The next four do nothing unless a session is open. */
 
@@ -38,6 +38,10 @@ bool kt_session_can_shut_down(void);
  * unsubscribing can crash the program, and turning callbacks off leaves those threads with stale
  * ids for good. */
 void kt_session_detach(void);
+
+/* For when the program's threads are held outside CUDA. Shuts CUPTI down if it can, which closes
+ * the session; or else disables it, and gives up the subscription. */
+void kt_session_leave(bool is_gpu_idle);
 
 /* False where CUPTI is known to give graph nodes the wrong correlation id. */
 bool kt_session_joins_graph_nodes(void);

@@ -177,6 +177,18 @@ static int read_window(struct kt_settings *settings, struct kt_error *err)
     return 0;
 }
 
+static int read_graphs(struct kt_settings *settings, struct kt_error *err)
+{
+    const char *text = kt_variable("KTRACE_GRAPHS");
+    /* The second of each pair is as nsys calls it. */
+    settings->times_whole_graphs =
+        text && (!strcasecmp(text, "whole") || !strcasecmp(text, "graph"));
+    if (text && !settings->times_whole_graphs && strcasecmp(text, "nodes") != 0 &&
+        strcasecmp(text, "node") != 0)
+        return kt_fail(err, KT_ERR_FORMAT, "KTRACE_GRAPHS=%s is unknown: use nodes or whole", text);
+    return 0;
+}
+
 int kt_settings_read(struct kt_settings *settings, struct kt_error *err)
 {
     *settings = (struct kt_settings){0};
@@ -189,7 +201,7 @@ int kt_settings_read(struct kt_settings *settings, struct kt_error *err)
         return kt_fail_errno(err, "KTRACE_CUPTI");
     if (read_size("KTRACE_MAX_SIZE", SMALLEST_MAX_BYTES, &settings->max_bytes, err) < 0 ||
         read_size("KTRACE_MIN_FREE", 0, &settings->min_free_bytes, err) < 0 ||
-        read_window(settings, err) < 0)
+        read_graphs(settings, err) < 0 || read_window(settings, err) < 0)
         return -1;
     return read_output(settings->output, err);
 }

@@ -159,6 +159,7 @@ CUptiResult kt_subscriber_watch_windows(void (*on_window)(bool is_open))
 
 CUptiResult kt_subscriber_listen(bool is_late)
 {
+    kt_streams_forget_handles();
     kt_streams_expect_unseen_captures(is_late);
     kt_calls_start();
     kt_fit_start();
@@ -192,6 +193,16 @@ bool kt_subscriber_halt(void)
     call_off_shutdown();
     kt_subscriber_silence();
     return state == SILENT;
+}
+
+void kt_subscriber_leave(bool shuts_down)
+{
+    if (!change_state(SILENT, shuts_down ? SHUT_DOWN : UNSUBSCRIBED))
+        return;
+    if (shuts_down)
+        kt_cuda.cuptiFinalize();
+    else
+        kt_cuda.cuptiUnsubscribe(subscriber);
 }
 
 void kt_subscriber_give_up(void)

@@ -26,6 +26,9 @@ void kt_subscriber_shut_down_soon(void (*otherwise)(void));
 /* Calls such a shutdown off, and watches no more windows. False if there is no subscription. */
 bool kt_subscriber_halt(void);
 
+/* Unsubscribes, or with `shuts_down` ends CUPTI. No other thread may be in CUDA, or enter it. */
+void kt_subscriber_leave(bool shuts_down);
+
 /* Follows a halt. */
 void kt_subscriber_give_up(void);
 

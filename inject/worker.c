@@ -9,6 +9,7 @@
 #include "call_log.h"
 #include "calls.h"
 #include "clock.h"
+#include "correlation.h"
 #include "drops.h"
 #include "message.h"
 #include "session.h"
@@ -19,6 +20,8 @@
 #define POLL_NS (5 * KT_MILLISECOND)
 #define EXIT_GRACE_NS (100 * KT_MILLISECOND)
 #define HAND_OVER_GRACE_NS (700 * KT_MILLISECOND)
+#define DRAIN_NS (10 * KT_MILLISECOND)
+#define HOLD_NS (500 * KT_MILLISECOND)
 
 /* A finished kernel is on disk after at most two looks and a write: 600 ms. */
 enum { TICKS_PER_LOOK = 2, TICKS_PER_WRITE = 4 };
@@ -184,7 +187,23 @@ static void serve(uint64_t ticket)
 static bool is_detach(const struct kt_stop *stop)
 {
     return stop->parting == KT_DETACH ||
-           (recording->settings.output_fd && stop->why && stop->why == kt_trouble());
+           (stop->parting == KT_TROUBLE && recording->settings.output_fd);
+}
+
+/* The command holds the program's threads for longer than this, so there is time to spare. */
+static bool is_program_held(void)
+{
+    return kt_requests.held_since_ns && kt_now() - kt_requests.held_since_ns < HOLD_NS;
+}
+
+/* A shutdown would wait for the GPU, and a program whose GPU stays busy hardly feels CUPTI's cost.
+ */
+static void leave_cupti(void)
+{
+    bool is_idle = wait_for_gpu(kt_now() + DRAIN_NS);
+    if (is_program_held())
+        kt_session_leave(is_idle);
+    kt_requests.held_since_ns = 0;
 }
 
 static void let_work_finish(const struct kt_stop *stop)
@@ -203,6 +222,8 @@ static void finish(const struct kt_stop *stop)
 {
     int64_t stop_ns = kt_now();
     bool program_goes_on = stop->parting != KT_PROCESS_ENDS;
+    if (kt_requests.held_since_ns)
+        leave_cupti();
     let_work_finish(stop);
     kt_session_close();
     kt_call_log_drain(writer);
@@ -215,7 +236,7 @@ static void finish(const struct kt_stop *stop)
     else
         note_loss(stop->ending, stop->why, stop_ns, unfinished);
 
-    if (stop->why && stop->why != kt_trouble()) /* Another profiler is about to start. */
+    if (stop->parting == KT_STEP_ASIDE)
         kt_session_hand_over();
     else if (program_goes_on)
         kt_session_detach();
@@ -259,6 +280,7 @@ void *kt_worker_run(void *given)
     first_clock_step_ns = 0;
     noted_fault = NULL;
     kt_activity_start();
+    kt_correlation_start(recording->process.flags & KT_STARTED_LATE);
     kt_trace_file_take_given();
     writer = kt_writer_create(&(struct kt_writer_config){
         .job = recording->settings.job,

@@ -26,6 +26,7 @@ static enum kt_control_type start(const struct kt_control_message *request, int 
         .job = request->job,
         .max_bytes = KT_UNKNOWN64,
         .min_free_bytes = request->min_free_bytes,
+        .times_whole_graphs = request->times_whole_graphs,
         .quiet = true,
     };
     KT_FORMAT(settings.output, "%s", request->text);

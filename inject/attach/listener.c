@@ -139,6 +139,17 @@ static bool converse(int index, int *owner)
     return kt_control_send(slots[index].fd, &message, -1);
 }
 
+static void leave_if_asked(const struct slot *connection)
+{
+    struct kt_control_message message;
+    if (!is_held(connection) || !kt_control_receive(connection->fd, &message, NULL) ||
+        message.type != KT_CONTROL_LEAVE)
+        return;
+    kt_recorder_leave();
+    message.type = KT_CONTROL_DONE;
+    kt_control_send(connection->fd, &message, -1);
+}
+
 /* The command takes the end of its connection to mean that the trace is whole. */
 static void detach(void)
 {
@@ -158,6 +169,7 @@ static void serve(void)
 
         char path[PATH_MAX];
         if (owner != NOBODY && (watched[owner].revents || !kt_recorder_is_recording(path))) {
+            leave_if_asked(&slots[owner]);
             detach();
             release(&slots[owner]);
             owner = NOBODY;

@@ -58,13 +58,19 @@ static void *prepare(void *link)
     return NULL;
 }
 
-static void prepare_all(struct kt_attachment *attachment)
+static void *ask_to_stop(void *link)
+{
+    kt_link_ask_to_stop(link);
+    return NULL;
+}
+
+static void for_all_at_once(struct kt_attachment *attachment, void *(*action)(void *link))
 {
     struct kt_link *links = attachment->links.items;
     for (size_t i = 0; i < attachment->links.count; i++)
-        kt_must(pthread_create(&links[i].preparer, NULL, prepare, &links[i]) == 0);
+        kt_must(pthread_create(&links[i].thread, NULL, action, &links[i]) == 0);
     for (size_t i = 0; i < attachment->links.count; i++)
-        pthread_join(links[i].preparer, NULL);
+        pthread_join(links[i].thread, NULL);
 }
 
 static const struct kt_link *find_link(const struct kt_attachment *attachment,
@@ -151,7 +157,7 @@ static int attach(struct kt_attachment *attachment, pid_t pid, bool with_childre
     if (read_settings(pid, output, &settings, err) < 0 ||
         choose_processes(attachment, pid, with_children, err) < 0)
         return -1;
-    prepare_all(attachment);
+    for_all_at_once(attachment, prepare);
 
     const struct kt_link *busy = find_link(attachment, KT_LINK_BUSY);
     if (busy && may_watch) {
@@ -211,8 +217,7 @@ void kt_attachment_destroy(struct kt_attachment *attachment)
 {
     if (!attachment)
         return;
-    for (size_t i = 0; i < attachment->links.count; i++)
-        kt_link_ask_to_stop(&attachment->links.items[i]);
+    for_all_at_once(attachment, ask_to_stop);
     for (size_t i = 0; i < attachment->links.count; i++)
         if (!kt_link_await_stop(&attachment->links.items[i]))
             kt_terminal_complain("warning: process %d does not answer; it will end its trace as "

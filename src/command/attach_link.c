@@ -12,6 +12,7 @@
 
 #include "base/fail.h"
 #include "command/command.h"
+#include "control/hold.h"
 #include "control/injection.h"
 #include "control/proc.h"
 #include "control/protocol.h"
@@ -22,7 +23,7 @@
 #define KT_CUPTI_FOLDER "/usr/lib"
 #endif
 
-enum { ANSWER_MS = 30000, STOP_MS = 10000, OLDEST_CUPTI = 12, NEWEST_CUPTI = 13 };
+enum { ANSWER_MS = 30000, STOP_MS = 10000, LEAVE_MS = 3000, OLDEST_CUPTI = 12, NEWEST_CUPTI = 13 };
 
 #define FAIL(...) (link->state = KT_LINK_FAILED, kt_fail(&link->err, KT_ERR_IO, __VA_ARGS__))
 
@@ -173,6 +174,7 @@ void kt_link_ask_to_start(struct kt_link *link, const struct kt_settings *settin
         .type = KT_CONTROL_START,
         .job = settings->job,
         .min_free_bytes = settings->min_free_bytes,
+        .times_whole_graphs = settings->times_whole_graphs,
     };
     KT_FORMAT(message.text, "%s", settings->output);
     if (link->state == KT_LINK_READY)
@@ -194,8 +196,18 @@ bool kt_link_is_recording(struct kt_link *link)
     return is_on && link->state != KT_LINK_ENDED;
 }
 
+static void ask_to_leave(void *context)
+{
+    struct kt_link *link = context;
+    struct kt_control_message message = {.type = KT_CONTROL_LEAVE};
+    if (kt_control_send(link->connection, &message, -1) && has_news(link, LEAVE_MS))
+        kt_control_receive(link->connection, &message, NULL);
+}
+
 void kt_link_ask_to_stop(struct kt_link *link)
 {
+    if (link->state == KT_LINK_RECORDING && !has_news(link, 0))
+        kt_hold_program(link->pid, ask_to_leave, link);
     if (link->connection >= 0)
         shutdown(link->connection, SHUT_WR);
 }

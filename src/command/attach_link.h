@@ -22,7 +22,7 @@ enum kt_link_state {
 struct kt_link {
     pid_t pid;
     int connection;
-    pthread_t preparer;
+    pthread_t thread;
     enum kt_link_state state;
     struct kt_error err;
     char path[PATH_MAX];
@@ -39,7 +39,8 @@ void kt_link_await_start(struct kt_link *link);
 /* Does not wait. */
 bool kt_link_is_recording(struct kt_link *link);
 
-/* The second closes the link, and returns false if the tracer did not finish in time. */
+/* The first also needs a thread that ends soon after. The second closes the link, and returns false
+ * if the tracer did not finish in time. */
 void kt_link_ask_to_stop(struct kt_link *link);
 bool kt_link_await_stop(struct kt_link *link);
 

@@ -23,7 +23,7 @@
 #include "report/terminal.h"
 #include "settings.h"
 
-enum { DELAY = 256, DURATION, CAPTURE, STANDBY, MAX_SIZE, MIN_FREE, CUPTI };
+enum { DELAY = 256, DURATION, CAPTURE, STANDBY, MAX_SIZE, MIN_FREE, GRAPHS, CUPTI };
 
 /* Each is the variable of its name: --max-size is KTRACE_MAX_SIZE. */
 static const struct argp_option option_table[] = {
@@ -37,6 +37,7 @@ static const struct argp_option option_table[] = {
     {"standby", STANDBY, 0, 0, "Record nothing until `ktrace attach` asks", 0},
     {"max-size", MAX_SIZE, "SIZE", 0, "Keep only the newest SIZE of the trace, such as 500M", 0},
     {"min-free", MIN_FREE, "SIZE", 0, "Stop when the disk has only this much left", 0},
+    {"graphs", GRAPHS, "whole", 0, "Time each CUDA graph as one kernel, which costs far less", 0},
     {"cupti", CUPTI, "FILE", 0, "The libcupti.so to use, if the command loads none", 0},
     {0},
 };

@@ -1,11 +1,8 @@
 #include "hijack.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
 #include "base/fail.h"
 #include "frame.h"
@@ -13,13 +10,12 @@
 #include "protocol.h"
 #include "refusals.h"
 #include "safe_point.h"
+#include "stop.h"
 #include "stub.h"
 
 #ifdef __x86_64__
 
 enum { SEARCH_MS = 3000, STOP_MS = 3000, MOST_STUB_BYTES = 1024 };
-
-enum outcome { ENTERED, NOT_NOW, FORBIDDEN, STUCK };
 
 struct attempt {
     const struct kt_image *image;
@@ -54,66 +50,38 @@ static int link_stub(struct attempt *attempt, struct kt_error *err)
     return 0;
 }
 
-enum activity { WAITING, RUNNING, BEST_LEFT_ALONE };
-
-/* Without stopping it. Where the kernel does not tell, a stop will. */
-static enum activity peek(pid_t thread)
-{
-    struct kt_proc_stat stat;
-    char text[256], *cursor;
-    if (!kt_proc_read_stat(thread, &stat) || (stat.state != 'R' && stat.state != 'S'))
-        return BEST_LEFT_ALONE;
-    if (stat.state == 'R' || !kt_proc_find(thread, "syscall", "", text, sizeof text))
-        return stat.state == 'R' ? RUNNING : WAITING;
-    long call = strtol(text, &cursor, 10);
-    if (cursor == text)
-        return RUNNING;
-    (void)strtoull(cursor, &cursor, 16);
-    return kt_frame_is_known_wait(call, strtoull(cursor, NULL, 16)) ? WAITING : BEST_LEFT_ALONE;
-}
-
 static bool enter_if_safe(const struct attempt *attempt, pid_t thread)
 {
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) != 0)
-        return false;
-    kt_frame_hide_stop(thread, &registers);
-    return kt_judge_is_safe(attempt->judge, thread, kt_frame_is_waiting(&registers)) &&
+    return ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 &&
+           kt_judge_is_safe(attempt->judge, thread, kt_frame_is_waiting(&registers)) &&
            kt_image_write(attempt->image, attempt->stub_at, attempt->stub, attempt->stub_bytes) &&
            kt_frame_divert(attempt->image, thread, &registers, attempt->stub_at);
 }
 
-static enum outcome try_thread(const struct attempt *attempt, pid_t thread)
+/* KT_STOPPED if it has been entered. */
+static enum kt_stop_outcome try_thread(const struct attempt *attempt, pid_t thread)
 {
-    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
-        return errno == ESRCH || kt_proc_has_ended(thread) ? NOT_NOW : FORBIDDEN;
-    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-    int status = 0;
-    pid_t stopped;
-    struct kt_patience patience = {.limit_ms = STOP_MS, .pause_us = 20};
-    while ((stopped = waitpid(thread, &status, __WALL | WNOHANG)) == 0)
-        if (!kt_patience_lasts(&patience))
-            return STUCK;
-    if (stopped < 0 || !WIFSTOPPED(status))
-        return NOT_NOW;
-
-    /* A signal of the program's own may have come first, and must be passed on. */
-    bool is_event = status >> 16 == PTRACE_EVENT_STOP;
-    bool has_entered = is_event && WSTOPSIG(status) == SIGTRAP && enter_if_safe(attempt, thread);
-    ptrace(PTRACE_DETACH, thread, NULL, (uintptr_t)(is_event ? 0 : WSTOPSIG(status)));
-    return has_entered ? ENTERED : NOT_NOW;
+    enum kt_stop_outcome outcome = kt_stop_ask(thread);
+    if (outcome == KT_STOPPED)
+        outcome = kt_stop_await(thread, STOP_MS);
+    if (outcome != KT_STOPPED)
+        return outcome;
+    bool has_entered = enter_if_safe(attempt, thread);
+    kt_stop_end(thread);
+    return has_entered ? KT_STOPPED : KT_NOT_NOW;
 }
 
 /* A waiting thread loses no time, and one other than the main thread gets fewer signals. */
-static enum outcome try_each_thread(const struct attempt *attempt)
+static enum kt_stop_outcome try_each_thread(const struct attempt *attempt)
 {
     kt_ids threads = {0};
     kt_proc_list(attempt->image->pid, "task", &threads);
-    enum outcome outcome = NOT_NOW;
-    for (enum activity wanted = WAITING; wanted <= RUNNING; wanted++) {
-        for (size_t i = 1; i <= threads.count && outcome == NOT_NOW; i++) {
+    enum kt_stop_outcome outcome = KT_NOT_NOW;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 1; i <= threads.count && outcome == KT_NOT_NOW; i++) {
             pid_t thread = threads.items[i % threads.count];
-            if (peek(thread) == wanted)
+            if (kt_stop_peek(thread) == (pass ? KT_RUNNING : KT_WAITING))
                 outcome = try_thread(attempt, thread);
         }
     }
@@ -126,21 +94,21 @@ int kt_hijack(const struct kt_image *image, struct kt_error *err)
     struct attempt attempt = {.image = image};
     if (link_stub(&attempt, err) < 0)
         return -1;
-    enum outcome outcome;
+    enum kt_stop_outcome outcome;
     struct kt_patience patience = {.limit_ms = SEARCH_MS, .pause_us = 1000};
     attempt.judge = kt_judge_create(image);
     if (!attempt.judge)
         return kt_fail(err, KT_ERR_IO, "cannot read the libraries of process %d", image->pid);
     do
         outcome = try_each_thread(&attempt);
-    while (outcome == NOT_NOW && !kt_proc_has_ended(image->pid) && kt_patience_lasts(&patience));
+    while (outcome == KT_NOT_NOW && !kt_proc_has_ended(image->pid) && kt_patience_lasts(&patience));
     kt_judge_destroy(attempt.judge);
 
-    if (outcome == ENTERED)
+    if (outcome == KT_STOPPED)
         return 0;
     if (kt_refuse_unreachable(image->pid, err) < 0 || kt_refuse_injection(image->pid, err) < 0)
         return -1;
-    if (outcome == FORBIDDEN)
+    if (outcome == KT_FORBIDDEN)
         return kt_refuse_for_permission(image->pid, err);
     return kt_fail(err, KT_ERR_IO,
                    "no safe point: for %d s, every thread of process %d was in the loader, the "

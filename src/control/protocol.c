@@ -53,3 +53,13 @@ bool kt_control_receive(int connection, struct kt_control_message *message, int 
         errno = length > 0 ? EPROTO : EPIPE;
     return is_sound;
 }
+
+/* CUPTI's threads inherit their name from the tracer's. */
+bool kt_is_programs_thread(const char *name)
+{
+    static const char *const others[] = {"ktrace", "cuda0", "cuda-EvtHandlr"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        if (strncmp(name, others[i], strlen(others[i])) == 0)
+            return false;
+    return true;
+}

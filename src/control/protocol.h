@@ -28,6 +28,8 @@ enum kt_control_type {
     /* Requests. */
     KT_CONTROL_PREPARE = 1, /* May bring a descriptor of a CUPTI. */
     KT_CONTROL_START,       /* Brings the trace's descriptor, with its path as `text`. */
+    KT_CONTROL_LEAVE, /* The program's threads are held until the answer: stop, and let go of CUPTI.
+                       */
     /* Answers. */
     KT_CONTROL_DONE,
     KT_CONTROL_REFUSED,     /* `text` says why. */
@@ -41,8 +43,12 @@ struct kt_control_message {
     uint64_t job;
     uint64_t min_free_bytes;
     uint64_t driver_version;
+    uint64_t times_whole_graphs;
     char text[PATH_MAX];
 };
+
+/* Whether a thread of this name is the program's own, and not the driver's or the tracer's. */
+bool kt_is_programs_thread(const char *name);
 
 /* `fd` goes along unless it is -1. Never waits, and raises no signal. On failure, sets errno. */
 bool kt_control_send(int connection, struct kt_control_message *message, int fd);

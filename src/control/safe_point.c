@@ -31,6 +31,7 @@ struct kt_judge {
     regex_t safe_stack;
     char stack[MOST_FRAMES + 1];
     size_t depth;
+    bool saw_cuda;
 };
 
 /* Through the process's own root, since a file of the same name may differ here. */
@@ -111,7 +112,7 @@ void kt_judge_destroy(struct kt_judge *judge)
     free(judge);
 }
 
-static char classify(const struct kt_judge *judge, Dwarf_Addr address)
+static char classify(struct kt_judge *judge, Dwarf_Addr address)
 {
     static const struct {
         const char *part;
@@ -126,6 +127,8 @@ static char classify(const struct kt_judge *judge, Dwarf_Addr address)
         return UNKNOWN;
     const char *path = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     const char *name = strrchr(path, '/');
+    judge->saw_cuda |=
+        strstr(path, "/libcuda.so") || strstr(path, "/libcupti") || strstr(path, "libktrace.so");
     for (size_t i = 0; i < KT_COUNT(kinds); i++)
         if (strstr(name ? name : path, kinds[i].part))
             return kinds[i].letter;
@@ -147,9 +150,15 @@ static int spell_frame(Dwfl_Frame *frame, void *data)
 bool kt_judge_is_safe(struct kt_judge *judge, pid_t thread, bool is_waiting)
 {
     judge->depth = 0;
+    judge->saw_cuda = false;
     dwfl_getthread_frames(judge->unwinder, thread, spell_frame, judge);
     judge->stack[judge->depth] = '\0';
     bool is_in_program = judge->stack[0] == PROGRAM && !judge->is_own_allocator;
     return (is_waiting || is_in_program) && judge->depth < MOST_FRAMES &&
            regexec(&judge->safe_stack, judge->stack, 0, NULL, 0) == 0;
+}
+
+bool kt_judge_saw_cuda(const struct kt_judge *judge)
+{
+    return judge->saw_cuda;
 }

@@ -16,4 +16,7 @@ void kt_judge_destroy(struct kt_judge *judge);
 /* The thread must be stopped by ptrace. `is_waiting`: in a system call that no allocator makes. */
 bool kt_judge_is_safe(struct kt_judge *judge, pid_t thread, bool is_waiting);
 
+/* Whether the thread that it last judged was inside the driver, CUPTI or the tracer. */
+bool kt_judge_saw_cuda(const struct kt_judge *judge);
+
 #endif /* KT_SAFE_POINT_H */

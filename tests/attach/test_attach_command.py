@@ -160,3 +160,14 @@ def test_a_child_that_is_refused_is_named_and_the_others_are_recorded():
     command = attaching.start_attach(launcher.pid, "--children", "--duration=10ms")
     assert f"left out: process {ranks[0]} is stopped" in standin.finish(command).stderr
     assert Trace().process["pid"] == ranks[1]
+
+
+@pytest.mark.parametrize("round_count", [1, 3])
+def test_a_detach_from_busy_threads_leaves_cupti_to_the_next_profiler(variables, round_count):
+    attaching.require_ptrace()
+    target = Target("busy", "profile", **variables)
+    for _ in range(round_count):
+        standin.finish(attach(target.pid, "--duration", "0.1"))
+        assert (Trace().process["ending"], Trace().summary["losses"]) == ("detach", [])
+    assert target.next_mode() == []
+    target.finish()

@@ -27,9 +27,9 @@ def find_nsys() -> str | None:
     return shutil.which("nsys") or (str(bundled[-1]) if bundled else None)
 
 
-def under_nsys(nsys: str, output: Path) -> list[str]:
+def under_nsys(nsys: str, output: Path, graphs: str = "node") -> list[str]:
     """The cheapest settings with which nsys sees every kernel."""
-    options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
+    options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", f"--cuda-graph-trace={graphs}"]
     return [nsys, "profile", *options, "-o", str(output)]
 
 

@@ -86,6 +86,7 @@ def test_attach_twice_to_each_kind_of_program(tmp_path, kind, record_property):
             assert summary["totals"]["matched"] > 0
             record_property(which, describe_start(target, run))
         target.finish()
+    assert kind not in ("eager", "graph") or target.number("profiled") > 0
 
 
 def test_attach_wakes_a_tracer_in_standby(tmp_path, cupti):
@@ -142,11 +143,10 @@ def test_attach_a_hundred_times(tmp_path, cupti, scenario, threads, record_prope
     sizes_mb = [round(size / 1e6) for size in sizes[9::10]]
     record_property("MB", f"{sizes_mb}, {len(losses)} losses, {len(callers)} threads")
     assert len(callers) >= threads
-    # Launches from several threads can race with CUPTI's start.
-    assert set(losses) <= ({"CUPTI gave no times for them"} if threads > 1 else set())
+    assert losses == []
     # The median passes by the few steps in which the allocator takes more.
     growths = [later - size for size, later in zip(sizes, sizes[10:], strict=False)]
-    assert statistics.median(growths) / 10 < (50_000 if threads > 1 else RESTART_BYTES)
+    assert statistics.median(growths) / 10 < RESTART_BYTES
 
 
 @pytest.mark.slow_start

@@ -243,3 +243,14 @@ def test_the_programs_own_cupti_is_used(tmp_path, cupti):
 @pytest.mark.slow_start
 def test_nsys_counts_the_same(tmp_path):
     assert NsysRun(tmp_path, program("launches")).expect().nsys_kernel_counts() == KERNELS
+
+
+def test_a_whole_graph_is_one_kernel(tmp_path, cupti):
+    environment = preload(cupti) | {"KTRACE_GRAPHS": "whole"}
+    run = Run(tmp_path, program("load", "graph", 7), environment).expect()
+    run.assert_whole()
+    graphs = run.events("kernel")
+    assert [run.call_of(graph)["name"] for graph in graphs] == ["cuGraphLaunch"] * 7
+    assert {graph["name"] for graph in graphs} == {f"CUDA graph {graphs[0]['graph']}"}
+    for graph, (batch_ns, nodes) in zip(graphs, run.numbers("batch"), strict=True):
+        assert 100 * nodes < graph["end_ns"] - graph["start_ns"] < batch_ns

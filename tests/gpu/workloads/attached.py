@@ -47,6 +47,15 @@ def jax_step():
     return step, step()
 
 
+def count_profiled_kernels(step):
+    """A detach must have left CUPTI free for this."""
+    from torch import profiler
+
+    with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as profile:
+        step()
+    return sum("atan2" in event.name for event in profile.events())
+
+
 def main():
     poked = threading.Event()
     signal.signal(signal.SIGUSR1, lambda *_: poked.set())
@@ -60,6 +69,8 @@ def main():
         if (took := time.monotonic_ns() - start) > PAUSE_NS:
             print("pause", start, took, flush=True)
         time.sleep(0.001)
+    if mode != "jax":
+        print("profiled", count_profiled_kernels(step))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,7 @@
-"""Greedy decoding with GPT-2 (124M) and random weights, in eager PyTorch, one token at a time.
+"""decode.py TOKENS: greedy decoding with GPT-2 (124M) and random weights, in eager PyTorch."""
 
-With --in-turns it decodes as many more for each line that tools/bench sends, as load.cu does.
-"""
-
-import argparse
-import contextlib
 import itertools
-import os
-import re
 import sys
-import time
-from pathlib import Path
 
 import torch
 from torch import nn
@@ -55,49 +46,16 @@ class Gpt2(nn.Module):
         return (self.norm(state) @ self.words.weight.T).argmax(-1)
 
 
-def decode(model):
-    """Yields the time that each token took."""
-    token = torch.zeros(1, dtype=torch.long, device="cuda")
-    for position in itertools.cycle(range(CONTEXT)):
-        start = time.monotonic_ns()
-        token = model(token, position)
-        token.item()  # As a server does, to stream the text and to notice its end.
-        yield time.monotonic_ns() - start
-
-
-def profiling(path):
-    if not path:
-        return contextlib.nullcontext()
-    return torch.profiler.profile(
-        activities=[torch.profiler.ProfilerActivity.CUDA],
-        on_trace_ready=lambda profile: profile.export_chrome_trace(path),
-    )
-
-
-def take_turn(times, tokens):
-    for elapsed in list(itertools.islice(times, tokens)):
-        print("batch", elapsed, 1)
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print("pid", os.getpid())
-    print("peak_bytes", int(peak[1]) * 1024, flush=True)
-
-
 @torch.inference_mode()
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tokens", type=int)
-    parser.add_argument("--profile", metavar="FILE", help="run under torch.profiler")
-    parser.add_argument("--in-turns", action="store_true")
-    given = parser.parse_args()
-
+def tokens():
     torch.manual_seed(0)
     with torch.device("cuda"):
-        times = decode(Gpt2())
-    with profiling(given.profile):
-        take_turn(times, given.tokens)
-        while given.in_turns and sys.stdin.readline():
-            take_turn(times, given.tokens)
+        model = Gpt2()
+        token = torch.zeros(1, dtype=torch.long)
+    for position in itertools.cycle(range(CONTEXT)):
+        token = model(token, position)
+        yield token.item()  # As a server does, to stream the text and to notice its end.
 
 
 if __name__ == "__main__":
-    main()
+    list(itertools.islice(tokens(), int(sys.argv[1])))

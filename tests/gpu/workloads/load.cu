@@ -3,6 +3,8 @@
 #include <atomic>
 #include <iostream>
 
+#include <pthread.h>
+
 #include "facts.cuh"
 
 constexpr int BATCH = 1000;
@@ -12,7 +14,7 @@ extern "C" __global__ void empty()
 }
 
 /* Runs one turn of batches at once, and another for each line that tools/bench sends. */
-template <typename Batch> void measure(long batches, Batch run_batch)
+template <typename Batch> void measure(long batches, Batch run_batch, int units = BATCH)
 {
     std::string line;
     do {
@@ -20,7 +22,7 @@ template <typename Batch> void measure(long batches, Batch run_batch)
             uint64_t start = host_time();
             run_batch();
             finish();
-            tell("batch", host_time() - start, BATCH);
+            tell("batch", host_time() - start, units);
         }
         tell("pid", getpid());
         tell("peak_bytes", resident_bytes("VmHWM:"));
@@ -32,6 +34,50 @@ static void loop(arguments given)
 {
     cudaStream_t stream = create_stream();
     measure(given.number(0), [stream] { launch(empty, BATCH, stream); });
+}
+
+/* BATCHES: the same, while another thread polls as a watchdog does. */
+static void beside(arguments given)
+{
+    std::thread([stream = create_stream()] {
+        for (;; sleep_for(100 * MS))
+            cudaStreamQuery(stream);
+    }).detach();
+    loop(given);
+}
+
+/* BATCHES: the same launches, shared among 8 threads with a stream each. */
+static void threads(arguments given)
+{
+    constexpr int THREADS = 8;
+    static pthread_barrier_t all;
+    pthread_barrier_init(&all, nullptr, THREADS + 1);
+    for (int index = 0; index < THREADS; index++) {
+        std::thread([stream = create_stream()] {
+            for (;; pthread_barrier_wait(&all)) {
+                pthread_barrier_wait(&all);
+                launch(empty, BATCH / THREADS, stream);
+            }
+        }).detach();
+    }
+    measure(given.number(0), [] {
+        pthread_barrier_wait(&all);
+        pthread_barrier_wait(&all);
+    });
+}
+
+extern "C" __global__ void spin_100_us()
+{
+    gpu_spin(100 * US);
+}
+
+/* BATCHES: a GPU-bound job. */
+static void busy(arguments given)
+{
+    constexpr int KERNELS = 50;
+    cudaStream_t stream = create_stream();
+    measure(
+        given.number(0), [stream] { launch(spin_100_us, KERNELS, stream); }, KERNELS);
 }
 
 /* BATCHES */
@@ -56,7 +102,7 @@ static void flood(arguments given)
     const long rounds = given.number(0) / pairs / BATCH;
     const long graphs_per_sample = pairs * rounds / 100;
     std::atomic<long> graphs{0};
-    std::atomic<int> threads{0};
+    std::atomic<int> started{0};
     auto launch_graphs = [&](cudaStream_t stream) {
         cudaGraphExec_t branches = create_chains(empty, chains, length);
         for (long round = 0; round < rounds; round++) {
@@ -73,7 +119,7 @@ static void flood(arguments given)
         }
     };
     in_threads(2 * pairs, [&] {
-        if (threads++ < pairs)
+        if (started++ < pairs)
             launch_graphs(create_stream());
         else
             keep_pace(create_stream());
@@ -96,7 +142,12 @@ static void after_graph(arguments given)
 
 int main(int argc, char **argv)
 {
-    return run_scenario(
-        argc, argv,
-        {{"loop", loop}, {"graph", graph}, {"flood", flood}, {"after-graph", after_graph}});
+    return run_scenario(argc, argv,
+                        {{"loop", loop},
+                         {"beside", beside},
+                         {"threads", threads},
+                         {"busy", busy},
+                         {"graph", graph},
+                         {"flood", flood},
+                         {"after-graph", after_graph}});
 }
