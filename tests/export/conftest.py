@@ -1,0 +1,5 @@
+import sys
+
+from support import ROOT
+
+sys.path += [str(ROOT / "tests" / folder) for folder in ("cli", "gpu")]
