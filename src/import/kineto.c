@@ -9,12 +9,17 @@
 #include "import/staging.h"
 #include "import/stalls.h"
 
+struct label {
+    uint32_t tid, name;
+};
+
 struct kineto {
     struct kt_staging staging;
     struct kt_stalls stalls;
     struct kt_process process; /* Its start and end count as the file's times do. */
     uint32_t process_index;
     bool ran_out_of_buffers;
+    KT_ARRAY(struct label) labels;
     struct {
         struct kt_gpu gpu;
         uint32_t index; /* In the catalog, once an operation has used it. */
@@ -69,9 +74,33 @@ static int read_device(struct kineto *kineto, const struct kt_kineto_record *rec
                                 &gpu->name);
 }
 
+/* A thread that Kineto has not met goes by part of its pthread_t, which can be negative. */
+static uint32_t tid_of(const struct kt_kineto_record *record)
+{
+    int64_t tid = record->numbers[KT_KINETO_TID];
+    return tid == KT_NO_TIME ? KT_UNKNOWN : (uint32_t)tid;
+}
+
+/* A thread's row is called "thread 1262 (pt_autograd_0)". */
+static int read_thread_name(struct kineto *kineto, const struct kt_kineto_record *record)
+{
+    enum { MOST_LABELS = 1 << 16 };
+    const struct kt_word row = record->label;
+    const char *open = memchr(row.text, '(', row.length), *close = row.text + row.length - 1;
+    if (!open || *close != ')' || close == open + 1 || kineto->labels.count == MOST_LABELS)
+        return 0;
+    struct label label = {.tid = tid_of(record)};
+    if (kt_staging_add_name(&kineto->staging, open + 1, (size_t)(close - open - 1), &label.name) <
+        0)
+        return -1;
+    return KT_PUSH(kineto->labels, label) ? 0 : kt_fail_nomem(kineto->staging.err);
+}
+
 /* Kineto names the rows of the process, and of each device, after the process. */
 static int read_metadata(struct kineto *kineto, const struct kt_kineto_record *record)
 {
+    if (kt_word_contains(record->name, "thread_name"))
+        return read_thread_name(kineto, record);
     if (kineto->process.command || !kt_word_contains(record->name, "process_name"))
         return 0;
     return kt_staging_keep_text(&kineto->staging, record->label.text, record->label.length,
@@ -110,10 +139,8 @@ static int hold(struct kineto *kineto, const struct kt_event *event)
 static int read_call(struct kineto *kineto, const struct kt_kineto_record *record,
                      struct kt_event *call)
 {
-    int64_t tid = record->numbers[KT_KINETO_TID];
     call->kind = KT_CALL;
-    /* A thread that Kineto has not met goes by part of its pthread_t, which can be negative. */
-    call->tid = tid == KT_NO_TIME ? KT_UNKNOWN : (uint32_t)tid;
+    call->tid = tid_of(record);
     call->bytes = kt_widen(record->numbers[KT_KINETO_BYTES]);
     if (kineto->process.pid == KT_UNKNOWN)
         kineto->process.pid = kt_narrow(record->numbers[KT_KINETO_PID]);
@@ -238,6 +265,11 @@ static int on_record(void *context, const struct kt_kineto_record *record)
         return kt_staging_note(&kineto->staging, &event);
     case KT_KINETO_OVERHEAD:
         return read_overhead(kineto, record, &event);
+    case KT_KINETO_ANNOTATION:
+        event.kind = KT_RANGE;
+        event.tid = tid_of(record);
+        event.correlation = KT_UNKNOWN64;
+        return add_name(kineto, record->name, &event) < 0 ? -1 : hold(kineto, &event);
     case KT_KINETO_WINDOW:
         if (kineto->process.start_ns == KT_NO_TIME || event.start_ns < kineto->process.start_ns)
             kineto->process.start_ns = event.start_ns;
@@ -257,7 +289,7 @@ static int finish_event(void *context, struct kt_event *event)
     struct kineto *kineto = context;
     if (event->kind == KT_CALL) {
         kt_stalls_offer_call(&kineto->stalls, event);
-    } else if (event->kind != KT_OVERHEAD) {
+    } else if (kt_is_operation(event)) {
         uint32_t *index = &kineto->devices[event->device].index;
         if (*index == KT_UNKNOWN)
             *index = kt_catalog_add_gpu(kineto->staging.import->catalog,
@@ -314,6 +346,10 @@ static int import_file(struct kineto *kineto)
         return -1;
     if (staging->emitted == 0)
         return fail_empty(kineto, &outcome);
+    for (size_t i = 0; i < kineto->labels.count; i++)
+        if (kt_staging_emit_label(staging, kineto->process_index, kineto->labels.items[i].tid,
+                                  kineto->labels.items[i].name) < 0)
+            return -1;
 
     process->start_ns = kt_staging_unix_time(staging, process->start_ns);
     process->end_ns = staging->last_ns;
@@ -340,6 +376,7 @@ int kt_import_kineto(const struct kt_import *import, struct kt_error *err)
         status = import_file(kineto);
     kt_stalls_clear(&kineto->stalls);
     kt_staging_clear(&kineto->staging);
+    free(kineto->labels.items);
     free(kineto);
     return status;
 }

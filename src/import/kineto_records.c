@@ -88,6 +88,7 @@ static const struct kt_meaning categories[] = {
     {KT_WORD("cuda_sync"), KT_KINETO_SYNC},
     {KT_WORD("cuda_event"), KT_KINETO_EVENT_RECORD},
     {KT_WORD("overhead"), KT_KINETO_OVERHEAD},
+    {KT_WORD("user_annotation"), KT_KINETO_ANNOTATION},
     {KT_WORD("Trace"), KT_KINETO_WINDOW},
     /* As PyTorch 1.x spelled them. */
     {KT_WORD("Runtime"), KT_KINETO_CALL},

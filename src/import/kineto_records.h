@@ -14,6 +14,7 @@ enum kt_kineto_category {
     KT_KINETO_SYNC,
     KT_KINETO_EVENT_RECORD,
     KT_KINETO_OVERHEAD,
+    KT_KINETO_ANNOTATION,
     KT_KINETO_WINDOW,   /* The span in which the profiler ran. */
     KT_KINETO_METADATA, /* An event with no category. */
     KT_KINETO_DEVICE,   /* An element of deviceProperties. */

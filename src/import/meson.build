@@ -6,6 +6,7 @@ import_sources = files(
   'kineto_records.c',
   'nsys.c',
   'nsys_capture.c',
+  'nsys_nvtx.c',
   'nsys_session.c',
   'staging.c',
   'stalls.c',

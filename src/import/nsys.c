@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/fail.h"
+#include "import/nsys_nvtx.h"
 #include "import/nsys_session.h"
 
 /* Every table of events is read with these first. */
@@ -355,7 +356,7 @@ static int import_file(struct nsys *nsys, struct kt_database *database)
                        staging->import->path,
                        staging->skipped ? "none of its CUDA records can be read"
                                         : "it has no CUDA calls or GPU work: record with -t cuda");
-    if (kt_nsys_session_finish(&nsys->session) < 0 ||
+    if (kt_nsys_read_nvtx(&nsys->session) < 0 || kt_nsys_session_finish(&nsys->session) < 0 ||
         kt_staging_add_loss(staging, "whole-graphs", nsys->whole_graphs, "graph launches",
                             "nsys timed each as a whole, so it counts as one kernel; for its "
                             "nodes, record with --cuda-graph-trace=node",

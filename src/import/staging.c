@@ -17,7 +17,8 @@ enum { NOTE = 0 };
 int kt_staging_init(struct kt_staging *staging, const struct kt_import *import,
                     struct kt_error *err)
 {
-    *staging = (struct kt_staging){.import = import, .err = err, .last_ns = KT_NO_TIME};
+    *staging = (struct kt_staging){
+        .import = import, .err = err, .first_ns = INT64_MAX, .last_ns = KT_NO_TIME};
     staging->held = kt_sorter_create(sizeof(struct kt_event), HELD_MEMORY_BYTES);
     return staging->held ? 0 : kt_fail_nomem(err);
 }
@@ -37,17 +38,18 @@ int64_t kt_staging_unix_time(const struct kt_staging *staging, int64_t ns)
     return unix_ns >= 0 && unix_ns < TIME_LIMIT_NS ? unix_ns : KT_NO_TIME;
 }
 
-static bool is_operation(const struct kt_event *event)
+static bool is_open(const struct kt_event *event)
 {
-    return event->kind == KT_KERNEL || event->kind == KT_COPY || event->kind == KT_MEMSET;
+    return event->kind == KT_RANGE && event->end_ns == KT_NO_TIME;
 }
 
 bool kt_staging_admit(struct kt_staging *staging, const struct kt_event *event)
 {
-    bool timed = event->start_ns != KT_NO_TIME && event->end_ns >= event->start_ns;
+    bool timed =
+        event->start_ns != KT_NO_TIME && (event->end_ns >= event->start_ns || is_open(event));
     /* CUPTI gives an operation two zeros when it could not get its times. */
     bool ran = (event->start_ns || event->end_ns) && event->device < KT_MAX_IMPORTED_DEVICES;
-    if (timed && (ran || !is_operation(event)))
+    if (timed && (ran || !kt_is_operation(event)))
         return true;
     staging->skipped++;
     return false;
@@ -58,14 +60,29 @@ int kt_staging_emit(struct kt_staging *staging, const struct kt_event *event)
     struct kt_event moved = *event;
     moved.start_ns = kt_staging_unix_time(staging, event->start_ns);
     moved.end_ns = kt_staging_unix_time(staging, event->end_ns);
-    if (moved.start_ns == KT_NO_TIME || moved.end_ns == KT_NO_TIME) {
+    if (moved.start_ns == KT_NO_TIME || (moved.end_ns == KT_NO_TIME && !is_open(event))) {
         staging->skipped++;
         return 0;
     }
+    if (moved.start_ns < staging->first_ns)
+        staging->first_ns = moved.start_ns;
     if (moved.end_ns > staging->last_ns)
         staging->last_ns = moved.end_ns;
-    staging->emitted++;
+    staging->emitted += event->kind <= KT_OVERHEAD;
     return staging->import->emit(staging->import->sink, &moved, staging->err);
+}
+
+int kt_staging_emit_label(struct kt_staging *staging, uint32_t process, uint32_t tid, uint32_t name)
+{
+    struct kt_event label = kt_unknown_event;
+    label.kind = KT_LABEL;
+    label.process = process;
+    label.tid = tid;
+    label.name = name;
+    label.start_ns = staging->first_ns;
+    label.end_ns = label.start_ns;
+    return staging->emitted ? staging->import->emit(staging->import->sink, &label, staging->err)
+                            : 0;
 }
 
 /* A call's notes and operations come out just ahead of it. */
@@ -142,7 +159,7 @@ int kt_staging_release(struct kt_staging *staging,
                 return -1;
             has_call = true;
         }
-        ran |= is_operation(&event);
+        ran |= kt_is_operation(&event);
         if (finish(importer, &event) < 0)
             return -1;
     }

@@ -19,9 +19,9 @@
 struct kt_staging {
     const struct kt_import *import;
     struct kt_error *err;
-    int64_t base_ns; /* The Unix time from which the file's times count. */
-    int64_t last_ns; /* The latest end that was emitted, in Unix time. */
-    uint64_t emitted;
+    int64_t base_ns;           /* The Unix time from which the file's times count. */
+    int64_t first_ns, last_ns; /* The earliest start and the latest end emitted, in Unix time. */
+    uint64_t emitted;          /* Not counting ranges and marks, which say nothing of CUDA. */
     uint64_t skipped;
     struct kt_sorter *held;
     KT_ARRAY(uint64_t) open_captures; /* By process. */
@@ -34,12 +34,16 @@ void kt_staging_clear(struct kt_staging *staging);
 /* The Unix time of a time in the file; KT_NO_TIME if that is unknown or absurd. */
 int64_t kt_staging_unix_time(const struct kt_staging *staging, int64_t ns);
 
-/* False, and the event counts as skipped, unless it has a start, an end and, if it is an
- * operation, a device. */
+/* False, and the event counts as skipped, unless it has a start, an end unless it is a range,
+ * and a device if it is an operation. */
 bool kt_staging_admit(struct kt_staging *staging, const struct kt_event *event);
 
 /* Passes on an admitted event. */
 int kt_staging_emit(struct kt_staging *staging, const struct kt_event *event);
+
+/* Names a thread, as of the first event. Call it after the last. */
+int kt_staging_emit_label(struct kt_staging *staging, uint32_t process, uint32_t tid,
+                          uint32_t name);
 
 /* Keeps an admitted event, in a temporary file if need be, until it is taken. */
 int kt_staging_hold(struct kt_staging *staging, const struct kt_event *event);
