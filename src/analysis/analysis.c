@@ -9,6 +9,7 @@
 
 enum {
     LEARNING_EVENTS = 1 << 15,
+    MOST_OPENING_EVENTS = 1 << 18, /* With ranges, from which nothing is learned. */
     FETCH_EVENTS = 8,
     LEAST_WINDOW_EVENTS = 2 * FETCH_EVENTS,
     FIRST_WINDOW_EVENTS = 1 << 5,
@@ -26,10 +27,12 @@ struct kt_analysis {
     const struct kt_observer *observer;
     struct kt_baseline baseline;
     struct kt_state state;
+    struct kt_nesting nesting;
 
     /* The first events are gone through twice: once only to learn what is ordinary. */
     bool has_learned;
     KT_ARRAY(struct kt_event) opening;
+    size_t opening_remarks;
 
     /* Events wait here for a little, while their calls are fetched into the cache. They wait longer
      * behind a kernel that has no call yet, since skewed clocks can put a kernel first. */
@@ -49,9 +52,15 @@ struct kt_analysis *kt_analysis_create(const struct kt_trace *trace,
     return analysis;
 }
 
+void kt_analysis_follow_ranges(struct kt_analysis *analysis,
+                               const struct kt_range_observer *observer)
+{
+    analysis->nesting = (struct kt_nesting){.trace = analysis->trace, .scopes.observer = observer};
+}
+
 static bool needs_call(const struct kt_event *event)
 {
-    return event->kind != KT_CALL && event->kind != KT_OVERHEAD && event->end_ns != KT_NO_TIME &&
+    return kt_is_operation(event) && event->end_ns != KT_NO_TIME &&
            event->correlation != KT_UNKNOWN64;
 }
 
@@ -74,7 +83,7 @@ static void drain_window(struct kt_analysis *analysis, int64_t now_ns, size_t ke
             kt_false_starts_release(&analysis->state, held->event.start_ns);
         if (!needs_call(&held->event) ||
             !kt_false_starts_hold(&analysis->state, &held->event, held->call))
-            kt_sweep_step(&analysis->state, &held->event, held->call);
+            kt_sweep_step(&analysis->state, &held->event, held->call, false);
     }
 }
 
@@ -92,6 +101,11 @@ static void widen_window(struct kt_analysis *analysis)
 static void admit(struct kt_analysis *analysis, const struct kt_event *event)
 {
     struct kt_state *state = &analysis->state;
+    if (event->kind > KT_OVERHEAD) {
+        if (!state->nesting)
+            return;
+        kt_nesting_admit(state->nesting, event);
+    }
     if (analysis->window_end - analysis->window_first == analysis->window_size)
         widen_window(analysis);
     struct held_event *held = held_at(analysis, analysis->window_end++);
@@ -105,6 +119,8 @@ static void admit(struct kt_analysis *analysis, const struct kt_event *event)
 static void start_pass(struct kt_analysis *analysis, const struct kt_observer *observer)
 {
     kt_state_init(&analysis->state, analysis->trace, &analysis->baseline, observer);
+    if (observer && analysis->nesting.trace)
+        analysis->state.nesting = &analysis->nesting;
     for (size_t i = 0; i < analysis->opening.count; i++)
         admit(analysis, &analysis->opening.items[i]);
 }
@@ -127,14 +143,16 @@ static void learn(struct kt_analysis *analysis)
 
 void kt_analysis_feed(struct kt_analysis *analysis, const struct kt_event *event)
 {
-    if (event->kind > KT_OVERHEAD)
+    if (event->kind > KT_OVERHEAD && !analysis->nesting.trace)
         return;
     if (analysis->has_learned) {
         admit(analysis, event);
         return;
     }
     kt_must(KT_PUSH(analysis->opening, *event));
-    if (analysis->opening.count == LEARNING_EVENTS)
+    analysis->opening_remarks += event->kind > KT_OVERHEAD;
+    if (analysis->opening.count - analysis->opening_remarks == LEARNING_EVENTS ||
+        analysis->opening.count == MOST_OPENING_EVENTS)
         learn(analysis);
 }
 
@@ -150,6 +168,7 @@ void kt_analysis_finish(struct kt_analysis *analysis)
     if (!analysis->has_learned)
         learn(analysis);
     finish_pass(analysis);
+    kt_nesting_finish(&analysis->nesting);
     kt_baseline_release(&analysis->baseline);
     free(analysis->window);
     free(analysis);

@@ -1,7 +1,7 @@
 #ifndef KT_ANALYSIS_H
 #define KT_ANALYSIS_H
 
-#include "analysis/result.h"
+#include "analysis/scope.h"
 
 /* Turns a stream of events into explained calls and operations, in bounded memory. */
 struct kt_analysis;
@@ -9,6 +9,11 @@ struct kt_analysis;
 /* Both arguments must outlive the result. */
 struct kt_analysis *kt_analysis_create(const struct kt_trace *trace,
                                        const struct kt_observer *observer);
+
+/* Ranges are passed over unless this comes before the first event. The observer must outlive the
+ * analysis. */
+void kt_analysis_follow_ranges(struct kt_analysis *analysis,
+                               const struct kt_range_observer *observer);
 
 /* Takes events in order of start. The observer hears of them now or later. */
 void kt_analysis_feed(struct kt_analysis *analysis, const struct kt_event *event);

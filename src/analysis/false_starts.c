@@ -41,12 +41,10 @@ void kt_false_starts_release(struct kt_state *state, int64_t now_ns)
         struct kt_event *operation = top->item;
         kt_heap_pop(&state->false_starts);
         struct kt_call_state *call = kt_join_find(state, operation);
-        if (call && starts_long_before(operation, &call->call)) {
+        bool is_false = call && starts_long_before(operation, &call->call);
+        if (is_false)
             operation->start_ns = operation->end_ns;
-            state->retimed = operation;
-        }
-        kt_sweep_step(state, operation, call);
-        state->retimed = NULL;
+        kt_sweep_step(state, operation, call, is_false);
         free(operation);
     }
 }

@@ -18,15 +18,20 @@ static void charge(struct kt_parts *parts, enum kt_cause cause, int64_t *cursor_
 }
 
 static void charge_slow_call(struct kt_state *state, struct kt_call_state *slow,
-                             struct kt_parts *parts, int64_t *cursor_ns, int64_t until_ns)
+                             struct kt_idleness *idle, int64_t *cursor_ns, int64_t until_ns)
 {
+    struct kt_parts *parts = &idle->parts;
     kt_blocked_settle(state, slow, NULL);
     const struct kt_call *call = &slow->call;
     int64_t edge_ns = call->start_ns + call->ordinary_ns;
     charge(parts, KT_CAUSE_CALL, cursor_ns, kt_min(edge_ns, until_ns));
     for (unsigned i = 0; call->blockage && i < call->blockage->parts.count; i++) {
         edge_ns += call->blockage->parts.ns[i];
-        charge(parts, call->blockage->parts.causes[i], cursor_ns, kt_min(edge_ns, until_ns));
+        const enum kt_cause cause = call->blockage->parts.causes[i];
+        const int64_t from_ns = *cursor_ns;
+        charge(parts, cause, cursor_ns, kt_min(edge_ns, until_ns));
+        kt_idleness_charge(
+            idle, (struct kt_charge){call->name, call->stack, cause, *cursor_ns - from_ns});
     }
 }
 
@@ -43,8 +48,8 @@ void kt_history_note_drain(struct kt_device_state *device, const struct kt_call 
     /* Several reads in a row are one drain. */
     struct kt_lost_lead *lead = &device->lost_lead;
     if (waits_for_gpu && (lead->has_kernel_since || lead->left_ns < drained_ns - call->start_ns))
-        *lead =
-            (struct kt_lost_lead){drained_ns - call->start_ns, cause, kt_work_of_call(call), false};
+        *lead = (struct kt_lost_lead){drained_ns - call->start_ns, cause, kt_work_of_call(call),
+                                      call->stack, false};
 }
 
 static void walk(struct kt_state *state, const struct kt_thread_state *thread,
@@ -61,7 +66,7 @@ static void walk(struct kt_state *state, const struct kt_thread_state *thread,
         if (spans[i].slow_call) {
             const struct kt_call *call = &spans[i].slow_call->call;
             const int64_t before_ns = from_ns;
-            charge_slow_call(state, spans[i].slow_call, parts, &from_ns, until_ns);
+            charge_slow_call(state, spans[i].slow_call, idle, &from_ns, until_ns);
             kt_idleness_blame(idle, kt_work_of_call(call),
                               call->blockage ? from_ns - before_ns : 0);
             kt_history_note_drain(device, call);

@@ -4,6 +4,38 @@
 
 enum { STARTUP_BLOCKING_NS = 1000000 };
 
+void kt_idleness_charge(struct kt_idleness *idle, struct kt_charge charge)
+{
+    if (charge.ns <= 0)
+        return;
+    struct kt_charge *least = idle->charges;
+    for (struct kt_charge *each = least; each < idle->charges + idle->charge_count; each++) {
+        if (each->api == charge.api && each->stack == charge.stack && each->cause == charge.cause) {
+            each->ns += charge.ns;
+            return;
+        }
+        least = each->ns < least->ns ? each : least;
+    }
+    if (idle->charge_count < KT_COUNT(idle->charges))
+        idle->charges[idle->charge_count++] = charge;
+    else if (charge.ns > least->ns)
+        *least = charge;
+}
+
+/* Charges the call that ended the gap with its blocked time between these two. */
+static void charge_launch(struct kt_idleness *idle, const struct kt_call *call, int64_t from_ns,
+                          int64_t until_ns)
+{
+    const struct kt_parts *parts = &call->blockage->parts;
+    kt_idleness_blame(idle, kt_work_of_call(call),
+                      kt_min(call->end_ns, until_ns) - kt_max(call->start_ns, from_ns));
+    int64_t edge_ns = call->start_ns + call->ordinary_ns;
+    for (unsigned i = 0; i < parts->count; edge_ns += parts->ns[i++]) {
+        int64_t ns = kt_min(edge_ns + parts->ns[i], until_ns) - kt_max(edge_ns, from_ns);
+        kt_idleness_charge(idle, (struct kt_charge){call->name, call->stack, parts->causes[i], ns});
+    }
+}
+
 void kt_idle_open(struct kt_state *state, struct kt_device_state *device,
                   struct kt_operation *operation)
 {
@@ -18,6 +50,7 @@ void kt_idle_open(struct kt_state *state, struct kt_device_state *device,
     operation->idle_ns = kt_max(0, event->start_ns - busy_until_ns);
     operation->busy_ns = kt_max(0, event->end_ns - kt_max(event->start_ns, busy_until_ns));
     operation->idle.parts.count = 0;
+    operation->idle.charge_count = 0;
     operation->idle.call.kind = 0;
     operation->idle.call_ns = 0;
     if (!call)
@@ -27,10 +60,8 @@ void kt_idle_open(struct kt_state *state, struct kt_device_state *device,
                            kt_min(call->start_ns, event->start_ns), &operation->idle);
     else if (operation->idle_ns)
         kt_history_note_drain(device, call);
-    if (call && call->blockage)
-        kt_idleness_blame(&operation->idle, kt_work_of_call(call),
-                          kt_min(call->end_ns, event->start_ns) -
-                              kt_max(call->start_ns, busy_until_ns));
+    if (call && call->blockage && operation->idle_ns)
+        charge_launch(&operation->idle, call, busy_until_ns, event->start_ns);
 }
 
 static bool holds_startup_work(struct kt_state *state, const struct kt_operation *operation)
@@ -66,6 +97,8 @@ static void spend_lost_lead(struct kt_lost_lead *lead, struct kt_idleness *idlen
         kt_parts_add(idle, before.causes[i], before.ns[i] - spent_ns);
     }
     kt_idleness_blame(idleness, lead->call, left_ns - lead->left_ns);
+    kt_idleness_charge(idleness, (struct kt_charge){lead->call.name, lead->stack, lead->cause,
+                                                    left_ns - lead->left_ns});
 }
 
 void kt_idle_close(struct kt_state *state, struct kt_device_state *device,

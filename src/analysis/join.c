@@ -177,6 +177,8 @@ static struct kt_call_state *create_call(struct kt_state *state, const struct kt
         .stream_kind = event->stream_kind,
         .cost = name->cost,
     };
+    if (state->nesting)
+        call->call.scope = kt_nesting_place(state->nesting, &call->call);
     return call;
 }
 
@@ -214,6 +216,7 @@ static void add_unfinished(struct kt_state *state, struct kt_unfinished unfinish
 {
     unfinished.api = call ? call->name : KT_UNKNOWN;
     unfinished.tid = call ? call->tid : KT_UNKNOWN;
+    unfinished.is_in_chosen_range = kt_call_is_in_chosen_range(call);
     unfinished.call_start_ns = call ? call->start_ns : KT_NO_TIME;
     kt_must(KT_PUSH(state->unfinished, unfinished));
 }
@@ -228,11 +231,16 @@ void kt_join_declare_open(struct kt_state *state, const struct kt_event *event)
         .last_seen_ns = event->start_ns,
     };
     if (event->kind == KT_CALL) {
-        struct kt_call stuck = {
-            .start_ns = event->start_ns, .name = event->name, .tid = event->tid};
+        struct kt_call stuck = {.start_ns = event->start_ns,
+                                .name = event->name,
+                                .process = event->process,
+                                .tid = event->tid};
+        stuck.scope = state->nesting ? kt_nesting_place(state->nesting, &stuck) : NULL;
         unfinished.last_seen_ns = state->trace->processes[event->process].end_ns;
         if (!call) /* Or else it returned after all. */
             add_unfinished(state, unfinished, &stuck);
+        if (stuck.scope)
+            kt_scope_release(&state->nesting->scopes, stuck.scope);
     } else if (event->kind != KT_OVERHEAD) {
         if (call)
             call->is_declared_open = true;

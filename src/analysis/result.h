@@ -51,6 +51,7 @@ struct kt_call {
     enum kt_role role;
     bool is_nested;                     /* Inside another call, whose time covers it. */
     const struct kt_blockage *blockage; /* NULL unless it blocked. */
+    struct kt_scope *scope;             /* The ranges that it began in, if they are followed. */
 };
 
 static inline struct kt_work kt_work_of_call(const struct kt_call *call)
@@ -69,12 +70,30 @@ struct kt_hold {
     enum kt_cause cause;
 };
 
+/* Whether a call that blocked for this cause can have waited for the GPU's work. */
+static inline bool kt_cause_waits_for_gpu(enum kt_cause cause)
+{
+    return cause == KT_CAUSE_SYNC || cause == KT_CAUSE_PAGEABLE_COPY || cause == KT_CAUSE_FREE ||
+           cause == KT_CAUSE_LAUNCH_BLOCKING || cause == KT_CAUSE_QUEUE_FULL;
+}
+
+/* Idle time for which the blocked calls of one API, with one stack, are to blame. */
+struct kt_charge {
+    uint32_t api, stack;
+    enum kt_cause cause;
+    int64_t ns;
+};
+
 /* What a thread did while a GPU idled. */
 struct kt_idleness {
     struct kt_parts parts;
     struct kt_work call; /* The slow call that accounts for the most of it, if any does. */
     int64_t call_ns;
+    unsigned charge_count;
+    struct kt_charge charges[32]; /* Of more than these, the small ones are left out. */
 };
+
+void kt_idleness_charge(struct kt_idleness *idle, struct kt_charge charge);
 
 static inline void kt_idleness_blame(struct kt_idleness *idle, struct kt_work call, int64_t ns)
 {
@@ -113,7 +132,7 @@ struct kt_operation {
 struct kt_unfinished {
     struct kt_work work;
     uint32_t api, tid, device, stream;
-    bool is_graph_node;
+    bool is_graph_node, is_in_chosen_range;
     int64_t call_start_ns;
     int64_t free_since_ns; /* From when the finished work no longer explains its wait. */
     int64_t last_seen_ns;  /* When the tracer last saw it unfinished, if it did. */

@@ -149,6 +149,8 @@ void kt_call_release(struct kt_state *state, struct kt_call_state *call)
             free(call->evidence);
             free(call->graph);
         }
+        if (call->call.scope)
+            kt_scope_release(&state->nesting->scopes, call->call.scope);
         call->next = state->unused_calls;
         state->unused_calls = call;
         call = copy_before;

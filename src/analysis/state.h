@@ -3,6 +3,7 @@
 
 #include "analysis/baseline.h"
 #include "analysis/depth.h"
+#include "analysis/nesting.h"
 #include "analysis/order.h"
 #include "analysis/room.h"
 #include "base/heap.h"
@@ -106,6 +107,7 @@ struct kt_device_state {
         int64_t left_ns;
         enum kt_cause cause;
         struct kt_work call;
+        uint32_t stack;
         bool has_kernel_since;
     } lost_lead;
 };
@@ -149,6 +151,7 @@ struct kt_call_ring {
 struct kt_state {
     const struct kt_trace *trace;
     const struct kt_observer *observer; /* NULL in a pass that only learns. */
+    struct kt_nesting *nesting;         /* NULL then too, and unless ranges are followed. */
     struct kt_baseline *baseline;
     struct kt_norm *latencies[2][2]; /* By whether it is a kernel, and whether it followed work. */
 
@@ -171,7 +174,6 @@ struct kt_state {
     KT_ARRAY(struct kt_unfinished) unfinished;
     struct kt_heap
         false_starts; /* Operations that wait for their end, in case their start is false. */
-    const struct kt_event *retimed;
     struct kt_operation operation; /* The one at hand. */
 };
 

@@ -225,7 +225,7 @@ static void start_running(struct kt_state *state, struct kt_running *running,
 }
 
 static void take_operation(struct kt_state *state, const struct kt_event *event,
-                           struct kt_call_state *call)
+                           struct kt_call_state *call, bool has_false_start)
 {
     struct kt_stream_state *stream = kt_state_stream_of(state, event);
     struct kt_device_state *device = stream->device;
@@ -247,7 +247,7 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
     operation->is_communication = is_kernel && kt_state_name(state, event->name)->is_communication;
     operation->stream_index = stream->index;
     operation->ordinal = ++stream->operations;
-    operation->has_false_start = event == state->retimed;
+    operation->has_false_start = has_false_start;
     operation->depth = operation->delay.count = operation->hold_count = 0;
     operation->resource = KT_RESOURCES;
 
@@ -268,15 +268,20 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
     kt_call_release(state, call);
 }
 
-void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct kt_call_state *call)
+void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct kt_call_state *call,
+                   bool has_false_start)
 {
+    if (state->nesting)
+        kt_nesting_sweep(state->nesting, event);
+    if (event->kind > KT_OVERHEAD)
+        return;
     pass_time(state, event->start_ns);
     if (event->end_ns == KT_NO_TIME)
         kt_join_declare_open(state, event);
     else if (event->kind == KT_OVERHEAD)
         take_overhead(state, event);
     else if (event->kind != KT_CALL)
-        take_operation(state, event, call);
+        take_operation(state, event, call, has_false_start);
     else if (call)
         take_call(state, event, call);
 }

@@ -1,6 +1,7 @@
 #ifndef KT_FILTER_H
 #define KT_FILTER_H
 
+#include "analysis/scope.h"
 #include "report/names.h"
 
 struct kt_id_set {
@@ -11,7 +12,7 @@ struct kt_id_set {
 struct kt_filter {
     int64_t from_ns, to_ns;
     KT_ARRAY(const char *) kernels; /* Parts of names, or whole mangled ones. */
-    KT_ARRAY(const char *) ranges;
+    KT_ARRAY(const char *) ranges;  /* Whole names, with or without "DOMAIN:". A * is any text. */
     struct kt_id_set streams, devices, pids;
     KT_ARRAY(uint8_t) verdicts; /* By name: 0 until it has been looked at. */
 };
@@ -38,6 +39,14 @@ bool kt_filter_takes_call(struct kt_filter *filter, struct kt_names *names,
                           const struct kt_call *call, const struct kt_operation *first);
 bool kt_filter_takes_unfinished(struct kt_filter *filter, struct kt_names *names,
                                 const struct kt_unfinished *unfinished);
+
+/* Whether --range names this range or mark. */
+bool kt_filter_chooses_range(const struct kt_filter *filter, const struct kt_trace *trace,
+                             const struct kt_event *range);
+
+/* By its time, its process and the ranges around it. */
+bool kt_filter_takes_range(const struct kt_filter *filter, const struct kt_trace *trace,
+                           const struct kt_range *range);
 
 void kt_filter_release(struct kt_filter *filter);
 
