@@ -19,6 +19,7 @@ toolkit_parts = [
   'cuda_cupti',
   'cuda_runtime',
   'cuda_nvcc',
+  'nvtx',
 ]
 
 cuda_headers = dependency('', required: false)
@@ -114,6 +115,7 @@ recorder_sources = job_sources + files(
   '../src/base/fail.c',
 )
 
+subdir('annotate')
 subdir('attach')
 
 libktrace = shared_library(

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "annotate/annotations.h"
 #include "base/fail.h"
 #include "call_log.h"
 #include "clock.h"
@@ -77,6 +78,7 @@ static void open_session(struct kt_recording *recording, bool is_late)
         recording->process.cupti_version = kt_cuda.cupti_version;
         if (kt_cuda.cupti_version >= KT_CUPTI_12_4)
             recording->process.flags |= KT_RECORDS_QUEUE_FULL;
+        kt_annotations_start(recording->process.start_ns, is_late);
     }
 }
 

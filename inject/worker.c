@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "activity.h"
+#include "annotate/annotations.h"
 #include "call_log.h"
 #include "calls.h"
 #include "clock.h"
@@ -72,6 +73,7 @@ static int64_t collect(void)
     note_clock_step();
     kt_session_flush();
     kt_call_log_drain(writer);
+    kt_annotations_drain(writer);
     kt_activity_drain(writer);
     return start_ns;
 }
@@ -112,6 +114,7 @@ static void declare_open_work(void)
 {
     kt_activity_look_ahead(writer, true);
     kt_call_log_declare_open(writer, last_look_ns);
+    kt_annotations_declare_open(writer, last_look_ns);
     kt_call_log_drain(writer); /* A call may have ended since it was last drained. */
 }
 
@@ -130,8 +133,10 @@ static void write_out(int64_t collected_ns)
     kt_writer_flush(writer, kt_now(), last_look_ns);
     last_look_ns = collected_ns;
     kt_worker_begin_io();
-    if (kt_trace_file_turn_over())
+    if (kt_trace_file_turn_over()) {
         kt_writer_start_segment(writer);
+        kt_annotations_restate();
+    }
     kt_worker_end_io();
 }
 
@@ -229,6 +234,7 @@ static void finish(const struct kt_stop *stop)
     kt_call_log_drain(writer);
     size_t unfinished = kt_activity_drain_last(writer, !program_goes_on);
     note_fault();
+    kt_annotations_end(writer, stop_ns);
     if (stop->parting == KT_PROCESS_ENDS)
         kt_call_log_declare_open(writer, stop_ns);
     else if (stop->parting == KT_DETACH)

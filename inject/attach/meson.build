@@ -8,7 +8,7 @@ if host_machine.cpu_family() == 'x86_64' and get_option('b_sanitize') == 'none'
     dladdr dlclose dlerror dlopen dlvsym glob64 pthread_create pthread_detach pthread_join
     pthread_key_create pthread_mutex_trylock pthread_once pthread_getspecific pthread_setspecific
     pthread_sigmask __isoc23_strtol __isoc23_strtoll __isoc23_strtoul __isoc23_strtoull
-    pthread_setname_np fcntl64 stat64 fstat64 lstat64 getrandom
+    pthread_setname_np fcntl64 stat64 fstat64 lstat64 getrandom __pthread_key_create
   '''.split()
     listener_link_args += '-Wl,--wrap=' + function
   endforeach

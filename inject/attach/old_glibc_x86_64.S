@@ -50,6 +50,7 @@ __wrap_\name:
     pin __isoc23_\name, \name
 .endr
     pin pthread_setname_np, pthread_setname_np, GLIBC_2.12
+    pin __pthread_key_create, pthread_key_create
     pin fcntl64, fcntl
     pin_stat stat64, __xstat64
     pin_stat fstat64, __fxstat64

@@ -206,4 +206,5 @@ def test_it_needs_only_libc_and_exports_only_its_entry_and_interposers():
     assert needed <= {"libc", "libdl", "libpthread", "ld-linux-aarch64"}
     symbols = support.output_of("nm", "-D", "--defined-only", "-j", support.LIBRARY).split()
     others = {name for name in symbols if "exec" not in name and not name.startswith("cupti")}
+    others.discard("InitializeInjectionNvtx2")  # Only where NVTX's headers are.
     assert others == {"InitializeInjection", "ktrace_listen", "_exit", "_Exit", "dlsym"}
