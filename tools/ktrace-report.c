@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "read/recognise.h"
+#include "report/export/export.h"
 #include "report/options.h"
 #include "report/terminal.h"
 
@@ -48,8 +49,10 @@ int main(int argc, char **argv)
     kt_options_parse(&options, argc, argv);
 
     struct kt_error err;
-    struct kt_reader *reader =
-        kt_reader_create(options.request.paths, options.request.path_count, &err);
+    struct kt_reader *reader = NULL;
+    if (options.request.format < KT_FORMAT_PERFETTO ||
+        kt_export_prepare_output(options.output, &err) == 0)
+        reader = kt_reader_create(options.request.paths, options.request.path_count, &err);
     int status = reader ? write_report(reader, &options, &err) : -1;
     if (status < 0)
         kt_terminal_complain("%s", err.message);
