@@ -51,7 +51,7 @@ endforeach
 
 foreach root : cuda_roots
   foreach file : ['lib/libcupti.so.12', 'lib64/libcupti.so.12', 'lib/libcupti.so.13', 'lib64/libcupti.so.13']
-    if fs.exists(root / file)
+    if get_option('remember_cupti') and fs.exists(root / file)
       cupti_folder = fs.parent(root / file)
     endif
   endforeach

@@ -12,6 +12,7 @@
 static void parse_options(struct kt_options *options, uint32_t choice, char *path)
 {
     static char *const formats[] = {"--format=text", "--format=json", "--format=csv"};
+    static char *const exports[] = {"--format=perfetto", "--format=sqlite"};
     static char *const filters[] = {"--from=100us", "--to=1ms", "--kernel=k", "--stream=7"};
     static char *argv[6] = {"ktrace-report"}; /* The options keep pointers into it. */
     size_t views = 0;
@@ -19,15 +20,19 @@ static void parse_options(struct kt_options *options, uint32_t choice, char *pat
         views++;
 
     int argc = 1;
-    size_t view = (choice & 0xff) % (views + 1);
+    size_t view = (choice & 0xff) % (views + 1 + KT_COUNT(exports));
     if (view == views) {
         argv[argc++] = "--explain=12";
+    } else if (view > views) {
+        argv[argc++] = exports[view - views - 1];
+        if (choice & 0x100)
+            argv[argc++] = filters[(choice >> 16) % KT_COUNT(filters)];
     } else {
         argv[argc++] = "--view";
         argv[argc++] = (char *)kt_view_name(view);
         argv[argc++] = formats[(choice >> 8 & 0xff) % KT_COUNT(formats)];
     }
-    /* Only the list of launches takes every filter. */
+    /* Of the views, only the list of launches takes every filter. */
     if (view < views && kt_view_find(kt_view_name(view)) == kt_view_find("launches"))
         argv[argc++] = filters[(choice >> 16) % KT_COUNT(filters)];
     argv[argc++] = path;
