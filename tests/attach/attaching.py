@@ -25,16 +25,8 @@ sys.stdin.read()
 
 
 def spawn(*command, **variables):
-    """In a session of its own, so that its children can be ended with it."""
     defaults = {"LD_PRELOAD": None, "KTRACE_CUPTI": None, "LD_LIBRARY_PATH": standin.FOLDER}
-    return standin.spawn(command, defaults | {"TRAPS": TRAPS} | variables, start_new_session=True)
-
-
-def end_all(processes):
-    while processes:
-        with processes.pop() as process, contextlib.suppress(ProcessLookupError):
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
+    return standin.spawn(command, defaults | {"TRAPS": TRAPS} | variables)
 
 
 def debug(pid):

@@ -16,4 +16,4 @@ def in_own_folder(tmp_path, monkeypatch):
         pytest.skip("needs x86-64, and the tracer with CUDA's headers")
     monkeypatch.chdir(tmp_path)
     yield
-    attaching.end_all(standin.started)
+    standin.end_all()

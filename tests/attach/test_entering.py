@@ -105,7 +105,7 @@ def test_killing_the_command_at_any_point_of_the_entry_does_no_harm():
     began = time.monotonic()
     detach(attach(Target("vectors").pid))
     span = time.monotonic() - began
-    attaching.end_all(standin.started)
+    standin.end_all()
     for _ in range(25):
         target = Target("vectors")
         command = attaching.start_attach(target.pid)

@@ -12,6 +12,4 @@ def in_own_folder(tmp_path, monkeypatch):
         pytest.skip("needs the tracer, and so CUDA's headers")
     monkeypatch.chdir(tmp_path)
     yield
-    while standin.started:
-        with standin.started.pop() as process:
-            process.kill()
+    standin.end_all()

@@ -1,8 +1,10 @@
 """Runs the real libktrace.so in tests/standin/app, whose arguments are the steps that it takes."""
 
+import contextlib
 import functools
 import os
 import re
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -47,15 +49,23 @@ def environment(**variables):
 
 
 def spawn(command, variables, **options):
+    """In a session of its own, so that its children can be ended with it."""
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     process = subprocess.Popen(
         [str(word) for word in command],
         env=environment(**variables),
         text=True,
-        **streams | options,
+        **streams | {"start_new_session": True} | options,
     )
     started.append(process)
     return process
+
+
+def end_all():
+    while started:
+        with started.pop() as process, contextlib.suppress(ProcessLookupError):
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def start(steps, **variables):
