@@ -160,6 +160,7 @@ void kt_call_log_add(struct kt_thread *thread, const struct kt_call *call)
 {
     struct log *log = (struct log *)thread;
     if (!make_room(log, 1, KT_DROP_CALLS_BEHIND)) {
+        kt_stack_release(call->stack);
         return;
     }
     uint32_t count = log->newest->count;
@@ -222,7 +223,7 @@ static void write_call(struct kt_writer *writer, const struct log *log, const st
     event.cuda_event = call->event;
     event.address = call->address;
     kt_correlation_advance(call->correlation);
-    kt_writer_add(writer, &event, api->name);
+    kt_writer_add_detailed(writer, &event, api->name, kt_stack_borrow_text(call->stack));
 }
 
 /* Returns how many slots it took up. */
@@ -235,6 +236,7 @@ static uint32_t write_entry(struct kt_writer *writer, const struct log *log,
         kt_remark_write(writer, &remark, remarks_since_ns);
     } else {
         write_call(writer, log, call);
+        kt_stack_release(call->stack);
     }
     return 1 + call->remark_slots;
 }

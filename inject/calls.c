@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "annotate/labels.h"
 #include "call_log.h"
 #include "clock.h"
 #include "correlation.h"
@@ -155,9 +156,10 @@ static void note_new_stream(struct kt_thread *thread, struct kt_call *call,
                             const CUpti_CallbackData *data)
 {
     const struct kt_api *api = &kt_apis[call->api];
+    CUstream stream = *ARGUMENT(CUstream *, data, api->new_stream);
+    kt_labels_forget_stream(stream);
     kt_streams_forget_handles();
-    call->stream =
-        kt_stream_id(&thread->streams, data, *ARGUMENT(CUstream *, data, api->new_stream));
+    call->stream = kt_stream_id(&thread->streams, data, stream);
     bool is_non_blocking = ARGUMENT(unsigned, data, api->stream_flags) & CU_STREAM_NON_BLOCKING;
     kt_stream_set_kind(call->stream, is_non_blocking ? KT_STREAM_NON_BLOCKING : KT_STREAM_BLOCKING);
 }
@@ -190,8 +192,11 @@ static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_Cal
         kt_call_log_show(thread, NULL);
     if (!call->error)
         note_results(thread, call, data);
-    if (id != KT_API_DEVICE_SYNC || !call->has_inner_call)
+    if (id != KT_API_DEVICE_SYNC || !call->has_inner_call) {
+        if (call->end_ns - call->start_ns >= KT_BLOCKED_NS)
+            call->stack = kt_stack_take(&thread->stacks, call->start_ns, call->end_ns);
         kt_call_log_add(thread, call);
+    }
     if (--thread->depth)
         thread->calls[thread->depth - 1].has_inner_call = true;
     if (kt_apis[id].role == KT_API_ENDS_CONTEXT) /* It has waited for the work under way. */
@@ -220,6 +225,7 @@ void kt_call_note(CUpti_CallbackId id, const CUpti_CallbackData *data)
 void kt_calls_start(void)
 {
     recordings++;
+    kt_stacks_start();
     kt_calls_expect_faults();
 }
 

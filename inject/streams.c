@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
+#include "annotate/labels.h"
 #include "cuda_library.h"
 #include "ktrace/event.h"
 
@@ -48,6 +49,7 @@ static uint32_t ask_cupti(CUcontext context, CUstream handle)
         return KT_UNKNOWN;
     if (is_default)
         kt_stream_set_kind(id, is_per_thread ? KT_STREAM_BLOCKING : KT_STREAM_LEGACY);
+    kt_labels_note_stream(handle, id);
     return id;
 }
 

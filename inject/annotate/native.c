@@ -94,6 +94,8 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *data)
 {
     struct kt_walk *walk = data;
     walk->addresses[walk->depth] = _Unwind_GetIP(frame);
+    if (!walk->addresses[walk->depth]) /* Beyond the outermost frame. */
+        return _URC_END_OF_STACK;
     uintptr_t place = _Unwind_GetCFA(frame) - sizeof(uintptr_t) - (uintptr_t)walk->base;
     if ((intptr_t)place < 0 && walk->depth == 0) /* The walk's own frames. */
         return _URC_NO_REASON;

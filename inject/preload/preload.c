@@ -1,4 +1,4 @@
-/* The way in by LD_PRELOAD: the constructor asks the driver to call InitializeInjection. */
+/* The way in by LD_PRELOAD: the constructor asks the driver and NVTX to call the tracer. */
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,6 +16,7 @@
 #include "text.h"
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
 static char other_tool[PATH_MAX];
 static int64_t loaded_ns;
@@ -57,17 +58,27 @@ static void set_variable(const char *name, const char *value)
         set(name, value, 1);
 }
 
+/* Returns NULL, or else the other tool that the variable names. */
+static const char *claim(const char *variable, const char *path)
+{
+    const char *owner = kt_variable(variable);
+    if (owner && strcmp(owner, path) != 0 && !strstr(owner, "libktrace.so"))
+        return owner;
+    set_variable(variable, path);
+    return NULL;
+}
+
 static void ask_for_injection(void)
 {
-    const char *owner = kt_variable(INJECTION_VARIABLE);
     char path[PATH_MAX];
     Dl_info self;
     if (!dladdr(other_tool, &self) || !realpath(self.dli_fname, path))
         return;
-    if (owner && strcmp(owner, path) != 0 && !strstr(owner, "libktrace.so"))
+    const char *owner = claim(INJECTION_VARIABLE, path);
+    if (owner)
         KT_FORMAT(other_tool, "%s", owner);
-    else
-        set_variable(INJECTION_VARIABLE, path);
+    else if (KT_HAS_NVTX)
+        claim(NVTX_VARIABLE, path);
 }
 
 /* Each command typed into such a shell is a job of its own. */
