@@ -38,11 +38,13 @@ struct kt_reader {
 static int sort_imported(void *sink, const struct kt_event *event, struct kt_error *err)
 {
     struct kt_reader *reader = sink;
-    if (event->start_ns < 0 || event->end_ns < event->start_ns || event->end_ns >= KT_MAX_TIME_NS) {
+    const bool is_open = event->kind == KT_RANGE && event->end_ns == KT_NO_TIME;
+    const int64_t end_ns = is_open ? KT_MAX_TIME_NS - 1 : event->end_ns;
+    if (event->start_ns < 0 || end_ns < event->start_ns || end_ns >= KT_MAX_TIME_NS) {
         reader->untimely_imports++;
         return 0;
     }
-    return kt_sorter_add(reader->imported, event->start_ns, -event->end_ns, event, err);
+    return kt_sorter_add(reader->imported, event->start_ns, -end_ns, event, err);
 }
 
 static int read_foreign_file(struct kt_reader *reader, const char *path, int fd,

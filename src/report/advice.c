@@ -327,9 +327,15 @@ struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_find
     kt_prose_begin(&draft.title);
     kt_prose_begin(&draft.evidence);
     kt_prose_begin(&draft.fix);
+    const struct kt_site *site = kt_sites_blame(&report->sites, report->trace, findings, index);
+    if (site) {
+        kt_prose_add(&draft.evidence, "At ");
+        kt_site_describe(site, &draft.evidence);
+        kt_prose_add(&draft.evidence, ". ");
+    }
     advisers[draft.finding->topic](&draft);
     return (struct kt_advice){kt_prose_end(&draft.title), kt_prose_end(&draft.evidence),
-                              kt_prose_end(&draft.fix), draft.instance};
+                              kt_prose_end(&draft.fix), draft.instance, site};
 }
 
 char *kt_advice_on_unfinished(struct kt_report *report)

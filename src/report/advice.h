@@ -17,6 +17,7 @@ enum kt_instance {
 struct kt_advice {
     char *title, *evidence, *fix;
     enum kt_instance instance;
+    const struct kt_site *site; /* The line that costs most, if it is known. */
 };
 
 struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_findings *findings,

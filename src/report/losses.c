@@ -18,6 +18,8 @@ void kt_losses_collect(struct kt_report *report)
         kt_must(KT_PUSH(report->losses, report->trace->losses[i]));
     add_count(report, "overflow", report->forgotten_launches, "launches",
               "too many were pending at once to remember them all");
+    add_count(report, "crowded", report->crowded_ranges, "ranges",
+              "too many were open at once to tell what work was launched in them");
     add_count(report, "false-start", report->false_starts, "start times",
               "CUPTI put them long before the launch, so that work counts with no run time");
     add_count(report, "unmatched", report->kernels_without_call, "launch calls",

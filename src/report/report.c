@@ -78,8 +78,10 @@ static void on_operation(void *context, const struct kt_operation *operation)
     if (operation->idle_ns &&
         (!report->is_filtered || kt_filter_takes_gap(filter, &report->names, operation))) {
         report->taken++;
-        if (view->needs)
+        if (view->needs) {
             kt_stats_add_gap(&report->stats, operation);
+            kt_sites_add_gap(&report->sites, operation);
+        }
         if (view->on_gap)
             view->on_gap(report, operation);
     }
@@ -108,6 +110,8 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
     report->taken++;
     if (report->view->needs)
         kt_stats_add_call(&report->stats, call, first);
+    if (report->view->needs && call->blockage)
+        kt_sites_add_call(&report->sites, call);
     if (report->gains && !first)
         kt_gains_add_call(report->gains, call);
     report->first_of_call = first;
@@ -136,10 +140,30 @@ static void on_overflow(void *context)
     ((struct kt_report *)context)->forgotten_launches++;
 }
 
+static bool chooses_range(void *context, const struct kt_event *range)
+{
+    const struct kt_report *report = context;
+    return kt_filter_chooses_range(&report->request->filter, report->trace, range);
+}
+
+static void on_range(void *context, const struct kt_range *range)
+{
+    struct kt_report *report = context;
+    report->crowded_ranges += range->is_crowded;
+    if (report->view->on_range &&
+        kt_filter_takes_range(&report->request->filter, report->trace, range)) {
+        report->taken++;
+        report->view->on_range(report, range);
+    }
+}
+
 static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt_error *err)
 {
     const struct kt_observer observer = {report, on_operation, on_call, on_unfinished, on_overflow};
     struct kt_analysis *analysis = kt_analysis_create(report->trace, &observer);
+    const struct kt_range_observer range_observer = {report, chooses_range, on_range};
+    if (report->view->on_range || report->request->filter.ranges.count)
+        kt_analysis_follow_ranges(analysis, &range_observer);
     int status;
     while ((status = kt_reader_advance(reader, err)) > 0 && !ferror_unlocked(report->file) &&
            !report->has_failed) {
@@ -219,6 +243,7 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
     if (report->view->release)
         report->view->release(report);
     kt_gains_destroy(report->gains);
+    kt_sites_release(&report->sites);
     kt_stats_release(&report->stats);
     kt_names_release(&report->names);
     free(report->losses.items);

@@ -4,6 +4,7 @@
 
 #include "report/advice.h"
 #include "report/compare/estimate.h"
+#include "report/places/cells.h"
 
 static void put_totals(struct kt_report *report, const struct kt_findings *findings)
 {
@@ -86,6 +87,7 @@ static void put_findings(struct kt_report *report, const struct kt_findings *fin
             kt_duration_cell("estimated_gain_ns", NULL, estimate.gain_ns),
             kt_duration_cell("estimated_duration_ns", NULL, estimate.duration_ns),
             kt_id_cell("pid", NULL, kt_report_pid(report, process)),
+            KT_SITE_CELLS(NULL, advice.site),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
         kt_advice_destroy(&advice);

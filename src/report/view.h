@@ -2,7 +2,9 @@
 #define KT_VIEW_H
 
 #include "analysis/gain.h"
+#include "analysis/scope.h"
 #include "analysis/stats.h"
+#include "report/places/costs.h"
 #include "report/report.h"
 #include "report/table.h"
 
@@ -17,6 +19,7 @@ struct kt_report {
     struct kt_table_writer table; /* For a view that is one table. */
     struct kt_names names;
     struct kt_stats stats;
+    struct kt_sites sites;
     struct kt_gains *gains; /* NULL unless the view wants them and the filter allows. */
     void *state;            /* The view's own. */
     bool is_filtered;
@@ -29,6 +32,7 @@ struct kt_report {
     int64_t end_ns;
     uint64_t in_flight_at_start, in_flight_at_end; /* Of an attach or a window. */
     uint64_t kernels_without_call, unfinished_launches, forgotten_launches, false_starts;
+    uint64_t crowded_ranges;
     KT_ARRAY(struct kt_loss) losses; /* The trace's own and the above, once all is read. */
 };
 
@@ -46,6 +50,7 @@ struct kt_view {
     void (*on_gap)(struct kt_report *report, const struct kt_operation *ended_by);
     void (*on_call)(struct kt_report *report, const struct kt_call *call);
     void (*on_unfinished)(struct kt_report *report, const struct kt_unfinished *unfinished);
+    void (*on_range)(struct kt_report *report, const struct kt_range *range);
     void (*end)(struct kt_report *report);     /* Unless reading failed. */
     void (*release)(struct kt_report *report); /* In any case. */
 };

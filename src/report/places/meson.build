@@ -1,5 +1,4 @@
 report_dependencies += [dependency('libdw'), dependency('libelf')]
-report_sources += files('../../analysis/nesting.c', '../../analysis/scope.c')
 report_sources += files(
   'costs.c',
   'elf_file.c',
