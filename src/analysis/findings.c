@@ -36,14 +36,6 @@ static void add(struct kt_findings *findings, struct kt_finding finding)
     findings->items[findings->count++] = finding;
 }
 
-/* The host's code, its calls and the start latency are one problem with one fix, so the largest of
- * the three speaks for all. */
-static bool speaks_for(enum kt_cause speaker, enum kt_cause cause)
-{
-    return cause == speaker ||
-           (kt_bottleneck_of(speaker) == KT_HOST_BOUND && kt_bottleneck_of(cause) == KT_HOST_BOUND);
-}
-
 static struct kt_finding weigh(const struct kt_stats *stats, const struct kt_verdict *verdict,
                                enum kt_cause cause)
 {
@@ -54,7 +46,7 @@ static struct kt_finding weigh(const struct kt_stats *stats, const struct kt_ver
             continue;
         int64_t idle_ns = 0;
         for (enum kt_cause other = 0; other < KT_CAUSES; other++)
-            if (speaks_for(cause, other))
+            if (kt_cause_speaks_for(cause, other))
                 idle_ns += (int64_t)kt_judged_idle_ns(gpu, other, verdict->includes_startup);
         if (idle_ns + gpu->held[cause].total_ns > worst.cost_ns) {
             worst.cost_ns = idle_ns + gpu->held[cause].total_ns;

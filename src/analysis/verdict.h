@@ -11,6 +11,14 @@ const char *kt_bottleneck_name(enum kt_bottleneck bottleneck);
 /* The group to which idle time of this cause counts. */
 enum kt_bottleneck kt_bottleneck_of(enum kt_cause cause);
 
+/* The host's code, its calls and the start latency are one problem with one fix, so the largest of
+ * the three speaks for all. */
+static inline bool kt_cause_speaks_for(enum kt_cause speaker, enum kt_cause cause)
+{
+    return cause == speaker ||
+           (kt_bottleneck_of(speaker) == KT_HOST_BOUND && kt_bottleneck_of(cause) == KT_HOST_BOUND);
+}
+
 struct kt_verdict {
     enum kt_bottleneck bottleneck;    /* KT_BOTTLENECKS if nothing ran. */
     kt_sum judged_ns;                 /* The sum of the next. */

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fail.h"
@@ -55,4 +56,13 @@ ssize_t kt_file_read_at(int fd, void *out, size_t length, uint64_t offset)
             return -1;
     }
     return (ssize_t)done;
+}
+
+void (*kt_file_on_progress)(uint64_t done_bytes, uint64_t all_bytes);
+
+void kt_file_tell_progress(int fd, uint64_t done_bytes)
+{
+    struct stat status;
+    if (kt_file_on_progress && fstat(fd, &status) == 0)
+        kt_file_on_progress(done_bytes, (uint64_t)status.st_size);
 }

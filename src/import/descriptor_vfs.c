@@ -8,9 +8,14 @@
 
 #define VFS_NAME "ktrace-descriptor"
 
+#include "base/file.h"
+
+enum { READS_PER_REPORT = 64 };
+
 struct descriptor_file {
     sqlite3_file base;
     int fd;
+    uint64_t reads, read_bytes;
 };
 
 static int close_file(sqlite3_file *file)
@@ -21,9 +26,13 @@ static int close_file(sqlite3_file *file)
 
 static int read_file(sqlite3_file *file, void *buffer, int length, sqlite3_int64 offset)
 {
-    ssize_t got = pread(((struct descriptor_file *)file)->fd, buffer, (size_t)length, offset);
+    struct descriptor_file *own = (struct descriptor_file *)file;
+    ssize_t got = pread(own->fd, buffer, (size_t)length, offset);
     if (got < 0)
         return SQLITE_IOERR_READ;
+    own->read_bytes += (uint64_t)got;
+    if (++own->reads % READS_PER_REPORT == 0)
+        kt_file_tell_progress(own->fd, own->read_bytes);
     /* Told of a short read, SQLite would take zeros for the rest of a page that was cut. */
     return got == length ? SQLITE_OK : SQLITE_CORRUPT;
 }
@@ -73,8 +82,8 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
     file->pMethods = NULL;
     if (!(flags & SQLITE_OPEN_MAIN_DB))
         return SQLITE_CANTOPEN;
-    file->pMethods = &methods;
-    ((struct descriptor_file *)file)->fd = (int)strtol(name, NULL, 10);
+    *(struct descriptor_file *)file =
+        (struct descriptor_file){.base.pMethods = &methods, .fd = (int)strtol(name, NULL, 10)};
     if (out_flags)
         *out_flags = SQLITE_OPEN_READONLY;
     return SQLITE_OK;

@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "base/fail.h"
+#include "base/file.h"
 
 #define BLOCK_BYTES (1U << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -194,9 +195,11 @@ static int read_block(struct stream *stream, const unsigned char *bytes, size_t 
 static int read_blocks(struct stream *stream, gzFile file, unsigned char *block)
 {
     int length;
-    while ((length = gzread(file, block, BLOCK_BYTES)) > 0)
+    while ((length = gzread(file, block, BLOCK_BYTES)) > 0) {
         if (read_block(stream, block, (size_t)length) < 0)
             return -1;
+        kt_file_tell_progress(stream->import->fd, (uint64_t)gzoffset(file));
+    }
 
     int code;
     gzerror(file, &code);

@@ -182,20 +182,17 @@ static void advise_on_queue(struct kt_draft *draft)
 
 static void advise_on_copies(struct kt_draft *draft)
 {
-    static const char *const directions[] = {"of unknown direction", "to the GPU",
-                                             "from the GPU",         "within the GPU",
-                                             "within the host",      "between GPUs"};
     const struct kt_copy_stats *copies = draft->stats->copies_by_direction;
     kt_sum bytes = 0, pageable_bytes = 0;
     kt_prose_add(&draft->title, "The GPU mostly copied, with no kernel running: %s, %s of the time",
                  KT_DURATION(draft->finding->cost_ns),
                  KT_PERCENT(draft->finding->cost_ns, draft->finding->span_ns));
-    for (size_t i = 0; i < KT_COUNT(directions); i++) {
+    for (size_t i = 0; i < KT_COUNT(draft->stats->copies_by_direction); i++) {
         if (copies[i].total_ns * 100 <= draft->finding->cost_ns)
             continue;
         kt_prose_add(&draft->evidence, "%s %s moved %s in %s, at %.1f GB/s. ",
-                     KT_COUNTED(copies[i].count, "copy"), directions[i], KT_BYTES(copies[i].bytes),
-                     KT_DURATION(copies[i].total_ns),
+                     KT_COUNTED(copies[i].count, "copy"), kt_wording_direction(i),
+                     KT_BYTES(copies[i].bytes), KT_DURATION(copies[i].total_ns),
                      (double)copies[i].bytes / (double)copies[i].total_ns);
         bytes += copies[i].bytes;
         pageable_bytes += copies[i].pageable_bytes;

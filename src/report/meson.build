@@ -1,6 +1,7 @@
 report_dependencies = [
   reader,
   dependency('yajl'),
+  cc.find_library('m'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 

@@ -132,3 +132,11 @@ const char *kt_wording_resource(enum kt_resource resource)
     };
     return words[resource] ? words[resource] : kt_resource_name(resource);
 }
+
+const char *kt_wording_direction(size_t direction)
+{
+    static const char *const directions[] = {"of unknown direction", "to the GPU",
+                                             "from the GPU",         "within the GPU",
+                                             "within the host",      "between GPUs"};
+    return directions[direction];
+}

@@ -21,4 +21,7 @@ const char *kt_wording_fix(enum kt_cause cause, enum kt_transfer transfer,
 /* "threads", "shared memory" and so on. */
 const char *kt_wording_resource(enum kt_resource resource);
 
+/* "to the GPU" and so on, for an enum kt_copy_direction or 0. */
+const char *kt_wording_direction(size_t direction);
+
 #endif /* KT_WORDING_H */
