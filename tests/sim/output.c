@@ -12,6 +12,8 @@
 #define FLUSH_INTERVAL_NS (500 * MS)
 #define COPY_BYTES_PER_NS 25
 #define COPY_CHANNEL 9999
+#define CALLS_A_LAYER 25
+#define LAYERS_A_STEP 10
 
 static const char *const CAUSE_NAMES[CAUSES] = {
     "call",        "stream",      "event",         "default-stream", "host-func",
@@ -22,6 +24,7 @@ static const char *const CAUSE_NAMES[CAUSES] = {
 static const char *const RESOURCE_NAMES[RESOURCES] = {"threads", "blocks", "registers",
                                                       "shared-memory"};
 
+bool writes_ranges;
 static FILE *truth;
 
 static void write_bytes(void *file, const void *bytes, size_t length)
@@ -44,6 +47,8 @@ static void flush(void *subject)
     for (uint32_t i = 0; i < process->thread_count; i++) {
         if (process->threads[i].step)
             watermark_ns = earlier(watermark_ns, process->threads[i].call_start_ns);
+        if (process->threads[i].step_start_ns)
+            watermark_ns = earlier(watermark_ns, process->threads[i].step_start_ns);
     }
     for (uint32_t i = 0; i < process->stream_count; i++) {
         const struct item *running = process->streams[i].first;
@@ -141,11 +146,42 @@ static bool is_copy(enum action action)
     return action == UPLOAD || action == DOWNLOAD || action == DOWNLOAD_PAGEABLE;
 }
 
-void write_call(const struct thread *thread, const char *api)
+static void write_range(const struct thread *thread, const char *name, int64_t start_ns)
+{
+    struct kt_event event = begin_event(KT_RANGE, KT_UNKNOWN64, start_ns, now_ns);
+    event.tid = thread->tid;
+    kt_writer_add(thread->process->writer, &event, name);
+}
+
+/* As dense as a framework's: a range around each call, within a layer, within a numbered step. */
+static void write_ranges(struct thread *thread)
+{
+    char name[32];
+    const uint64_t layer = thread->calls++ / CALLS_A_LAYER;
+    if (!thread->step_start_ns)
+        thread->step_start_ns = thread->call_start_ns;
+    if (!thread->layer_start_ns)
+        thread->layer_start_ns = thread->call_start_ns;
+    if (thread->calls % (CALLS_A_LAYER * LAYERS_A_STEP) == 0) {
+        snprintf(name, sizeof name, "step %" PRIu64, layer / LAYERS_A_STEP);
+        write_range(thread, name, thread->step_start_ns);
+        thread->step_start_ns = 0;
+    }
+    if (thread->calls % CALLS_A_LAYER == 0) {
+        snprintf(name, sizeof name, "layer %" PRIu64, layer % LAYERS_A_STEP);
+        write_range(thread, name, thread->layer_start_ns);
+        thread->layer_start_ns = 0;
+    }
+    write_range(thread, "op", thread->call_start_ns);
+}
+
+void write_call(struct thread *thread, const char *api)
 {
     const struct step *step = thread->step;
     if (step->untraced)
         return;
+    if (writes_ranges)
+        write_ranges(thread);
     struct kt_event event =
         begin_event(KT_CALL, thread->correlation, thread->call_start_ns, now_ns);
     event.tid = thread->tid;

@@ -16,6 +16,7 @@ struct request {
 static const struct argp_option OPTIONS[] = {
     {"seed", 's', "N", 0, "The default is 1", 0},
     {"habits", 'h', "NAME,...", 0, "What a mixed program does, in place of the seed's choice", 0},
+    {"ranges", 'r', NULL, 0, "Put each call in three nested NVTX ranges", 0},
     {"truth", 't', NULL, 0, "Print each call and operation with the true causes of its waits", 0},
     {0},
 };
@@ -32,6 +33,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
         request->seed = strtoull(text, NULL, 10);
     else if (key == 'h')
         chosen_habits = text;
+    else if (key == 'r')
+        writes_ranges = true;
     else if (key == 't')
         request->truth = true;
     else if (key == ARGP_KEY_ARG && state->arg_num == 0)

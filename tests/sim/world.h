@@ -168,6 +168,9 @@ struct thread {
     int64_t parts_ns[CAUSES];
     int64_t drained_ns; /* If it waited until its process had no work left, when that was. */
 
+    uint64_t calls;
+    int64_t step_start_ns, layer_start_ns; /* Of its open ranges; 0 if there is none. */
+
     /* What it is waiting for, if anything. */
     enum { NOTHING, FOR_MARK, FOR_DEVICE, FOR_ROOM, FOR_LOCK } waiting;
     struct mark awaited;
@@ -269,8 +272,9 @@ void set_up_mixed(int64_t kernels);
 void plan_mixed(struct thread *thread);
 
 /* output.c: the trace, and the truth as lines of JSON. `truth` may be NULL. */
+extern bool writes_ranges;
 void open_output(FILE *trace, FILE *truth, uint64_t job);
-void write_call(const struct thread *thread, const char *api);
+void write_call(struct thread *thread, const char *api);
 void write_overhead(const struct thread *thread, enum kt_overhead_kind kind, int64_t start_ns,
                     int64_t end_ns);
 void write_operation(const struct item *item);
