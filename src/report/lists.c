@@ -1,5 +1,6 @@
 /* The views with a row for each kernel, slow call or gap. Their rows stream. */
 
+#include "report/places/cells.h"
 #include "report/view.h"
 
 static void end_list(struct kt_report *report)
@@ -70,6 +71,7 @@ static void put_blocked_call(struct kt_report *report, const struct kt_call *cal
     const struct kt_blockage *blockage = call->blockage;
     if (!blockage || call->is_nested)
         return;
+    const struct kt_site *site = kt_stacks_site(&report->sites.stacks, report->trace, call->stack);
     const struct kt_cell cells[] = {
         kt_id_cell("pid", kt_report_pid_title(report), kt_report_pid(report, call->process)),
         kt_id_cell("tid", "THREAD", call->tid),
@@ -84,6 +86,9 @@ static void put_blocked_call(struct kt_report *report, const struct kt_call *cal
                         blockage->lock_holder.kind ? blockage->lock_holder.correlation
                                                    : KT_UNKNOWN64),
         kt_parts_cell("parts", &blockage->parts),
+        kt_text_cell("thread_name", NULL,
+                     kt_names_of_thread(&report->names, call->process, call->tid)),
+        KT_SITE_CELLS("SITE", site),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
@@ -91,8 +96,10 @@ static void put_blocked_call(struct kt_report *report, const struct kt_call *cal
 static void begin_blocked(struct kt_report *report)
 {
     static const struct kt_blockage blank;
-    put_blocked_call(
-        report, &(struct kt_call){.name = KT_UNKNOWN, .process = KT_UNKNOWN, .blockage = &blank});
+    put_blocked_call(report, &(struct kt_call){.name = KT_UNKNOWN,
+                                               .process = KT_UNKNOWN,
+                                               .stack = KT_UNKNOWN,
+                                               .blockage = &blank});
 }
 
 const struct kt_view kt_blocked_view = {

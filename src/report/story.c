@@ -43,13 +43,33 @@ static void print_fix(struct kt_report *report, const struct kt_parts *parts,
     print(report, &prose, "  Fix, if it matters: ");
 }
 
+static void add_label(struct kt_prose *prose, const char *label)
+{
+    if (label)
+        kt_prose_add(prose, " (%s)", label);
+}
+
+static void print_stack(struct kt_report *report, uint32_t stack)
+{
+    const struct kt_site *site = kt_stacks_site(&report->sites.stacks, report->trace, stack);
+    if (!site)
+        return;
+    struct kt_prose prose;
+    kt_prose_begin(&prose);
+    kt_site_describe(site, &prose);
+    kt_prose_add(&prose, ". Its stack, innermost first:");
+    print(report, &prose, "  Called from ");
+    kt_stacks_print(&report->sites.stacks, report->trace, stack, report->file, report->width);
+}
+
 static void tell_call(struct kt_report *report, const struct kt_call *call)
 {
     const struct kt_work work = kt_work_of_call(call);
     struct kt_prose prose;
     kt_prose_begin(&prose);
-    kt_prose_add(&prose, "At %s, thread %u of %s called %s, which returned after %s",
-                 KT_INSTANT(call->start_ns), call->tid,
+    kt_prose_add(&prose, "At %s, thread %u", KT_INSTANT(call->start_ns), call->tid);
+    add_label(&prose, kt_names_of_thread(&report->names, call->process, call->tid));
+    kt_prose_add(&prose, " of %s called %s, which returned after %s",
                  kt_names_describe_process(&report->names, call->process).text, NAME(&work),
                  KT_DURATION(call->end_ns - call->start_ns));
     if (call->error != 0 && call->error != KT_UNKNOWN)
@@ -65,6 +85,7 @@ static void tell_call(struct kt_report *report, const struct kt_call *call)
     }
     if (blockage)
         print_fix(report, &blockage->parts, blockage->transfer, KT_RESOURCES);
+    print_stack(report, call->stack);
 }
 
 static void tell_operation(struct kt_report *report, const struct kt_operation *operation)
@@ -79,8 +100,9 @@ static void tell_operation(struct kt_report *report, const struct kt_operation *
                      event->grid[2], event->block[0], event->block[1], event->block[2]);
     if (event->bytes != KT_UNKNOWN64)
         kt_prose_add(&prose, " of %s", KT_BYTES(event->bytes));
-    kt_prose_add(&prose, " started on stream %u, and ran for %s. ", event->stream,
-                 KT_DURATION(event->end_ns - event->start_ns));
+    kt_prose_add(&prose, " started on stream %u", event->stream);
+    add_label(&prose, kt_names_of_stream(&report->names, event->process, event->stream));
+    kt_prose_add(&prose, ", and ran for %s. ", KT_DURATION(event->end_ns - event->start_ns));
     if (operation->call)
         kt_prose_add(&prose, "That was %s after the call began, in a queue %s deep. It waited for:",
                      KT_DURATION(event->start_ns - operation->call->start_ns),

@@ -1,3 +1,144 @@
-#include "report/view.h"
+/* The lines of code whose calls blocked, by what they cost. */
 
-const struct kt_view kt_sites_view = {.name = "sites"};
+#include "analysis/must.h"
+#include "report/places/cells.h"
+#include "report/terminal.h"
+#include "report/view.h"
+#include "report/words.h"
+
+enum { MOST_HINTS = 3 };
+
+/* One site or, for calls with no stack, one API. */
+struct row {
+    const struct kt_site *site;
+    size_t serial;
+    uint64_t calls;
+    kt_sum judged_ns, startup_ns, blocked_ns;
+    struct kt_ledger idle, blocked;
+    const struct kt_cost *main, *longest;
+};
+
+struct rows {
+    KT_ARRAY(struct row *) list;
+};
+
+static void put_row(struct kt_report *report, const struct row *row)
+{
+    const struct kt_site *site = row->site;
+    const struct kt_work *longest = &row->longest->longest;
+    const kt_sum idle_ns = kt_ledger_total(&row->idle);
+    const enum kt_cause cause = kt_ledger_largest(idle_ns ? &row->idle : &row->blocked);
+    struct kt_cell cells[] = {
+        KT_SITE_CELLS("SITE", site),
+        kt_text_cell("module", NULL, site ? site->frame.module : NULL),
+        kt_duration_cell("cost_ns", "GPU IDLE", row->judged_ns),
+        kt_duration_cell("idle_ns", NULL, idle_ns),
+        kt_duration_cell("startup_idle_ns", NULL, row->startup_ns),
+        kt_duration_cell("blocked_ns", "BLOCKED", row->blocked_ns),
+        kt_count_cell("calls", "CALLS", row->calls),
+        kt_text_cell("cause", "CAUSE", kt_cause_name(cause)),
+        kt_name_cell("api", "CALL", kt_names_borrow(&report->names, row->main->api)),
+        kt_id_cell("pid", kt_report_pid_title(report),
+                   kt_report_pid(report, longest->kind ? longest->process : KT_UNKNOWN)),
+        kt_wide_id_cell("longest_call", "LONGEST",
+                        longest->kind ? longest->correlation : KT_UNKNOWN64),
+        kt_ledger_cell("idle_parts", &row->idle),
+        kt_ledger_cell("blocked_parts", &row->blocked),
+    };
+    cells[3].title = "FUNCTION";
+    if (!site && report->request->format == KT_FORMAT_TEXT)
+        cells[0] = kt_text_cell(NULL, "SITE", "(no stack)");
+    kt_table_put(&report->table, cells, KT_COUNT(cells));
+}
+
+static void add_cost(struct row *row, const struct kt_cost *cost, bool includes_startup)
+{
+    row->calls += cost->main_calls;
+    row->judged_ns += kt_cost_judged_idle_ns(cost, includes_startup);
+    row->startup_ns += cost->idle_ns[1];
+    row->blocked_ns += cost->blocked_ns;
+    row->idle.ns[cost->cause] += kt_cost_judged_idle_ns(cost, true);
+    row->blocked.ns[cost->cause] += cost->blocked_ns;
+    if (!row->main || cost->blocked_ns > row->main->blocked_ns)
+        row->main = cost;
+    if (!row->longest || cost->longest_ns > row->longest->longest_ns)
+        row->longest = cost;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
+    if (a->judged_ns != b->judged_ns)
+        return a->judged_ns > b->judged_ns ? -1 : 1;
+    if (a->blocked_ns != b->blocked_ns)
+        return a->blocked_ns > b->blocked_ns ? -1 : 1;
+    return a->serial < b->serial ? -1 : 1;
+}
+
+static struct rows rank_sites(struct kt_report *report)
+{
+    const bool includes_startup = kt_verdict_of_trace(&report->stats).includes_startup;
+    struct kt_sites *sites = &report->sites;
+    struct kt_map index = {0};
+    struct rows rows = {0};
+    for (size_t i = 0; i < sites->costs.count; i++) {
+        const struct kt_cost *cost = sites->costs.items[i];
+        const struct kt_site *site = kt_stacks_site(&sites->stacks, report->trace, cost->stack);
+        const uint64_t key = site ? 0 : cost->api;
+        struct row *row = kt_map_get(&index, (uintptr_t)site, key);
+        if (!row) {
+            row = KT_NEW(struct row);
+            row->site = site;
+            row->serial = i;
+            kt_must(kt_map_put(&index, (uintptr_t)site, key, row) && KT_PUSH(rows.list, row));
+        }
+        add_cost(row, cost, includes_startup);
+    }
+    kt_map_clear(&index, NULL);
+    if (rows.list.count)
+        qsort((void *)rows.list.items, rows.list.count, sizeof(void *), compare_rows);
+    return rows;
+}
+
+static void say_what_is_missing(const struct rows *rows)
+{
+    struct kt_map modules = {0};
+    uint64_t calls = 0, without_stack = 0;
+    for (size_t i = 0; i < rows->list.count; i++) {
+        const struct kt_site *site = rows->list.items[i]->site;
+        calls += rows->list.items[i]->calls;
+        without_stack += site ? 0 : rows->list.items[i]->calls;
+        if (!site || !site->frame.lacks || modules.count == MOST_HINTS ||
+            kt_map_get(&modules, 0, (uintptr_t)site->frame.module))
+            continue;
+        kt_must(kt_map_put(&modules, 0, (uintptr_t)site->frame.module, &modules));
+        struct kt_prose prose;
+        kt_prose_begin(&prose);
+        kt_site_advise(site, &prose);
+        kt_terminal_complain("for lines, %s", kt_prose_end(&prose));
+        free(prose.text);
+    }
+    kt_map_clear(&modules, NULL);
+    if (without_stack)
+        kt_terminal_complain("no stack for %s of %s: %s", KT_COUNT_OF(without_stack),
+                             KT_COUNTED(calls, "blocked call"),
+                             without_stack < calls ? "the tracer limits how many it takes"
+                                                   : "their recorder took none");
+}
+
+static void write_sites(struct kt_report *report)
+{
+    static const struct kt_cost blank = {.api = KT_UNKNOWN};
+    struct rows rows = rank_sites(report);
+    put_row(report, &(struct row){.main = &blank, .longest = &blank});
+    for (size_t i = 0; i < rows.list.count; i++)
+        put_row(report, rows.list.items[i]);
+    kt_table_end(&report->table);
+    fflush(report->file);
+    say_what_is_missing(&rows);
+    for (size_t i = 0; i < rows.list.count; i++)
+        free(rows.list.items[i]);
+    free((void *)rows.list.items);
+}
+
+const struct kt_view kt_sites_view = {"sites", KT_NEEDS_STATS, .end = write_sites};
