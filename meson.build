@@ -25,5 +25,10 @@ subdir('include')
 subdir('src')
 subdir('inject')
 subdir('tools')
+subdir('docs/man')
 subdir('examples')
 subdir('tests')
+
+manual = get_option('datadir') / 'doc' / 'ktrace'
+install_data('README.md', 'CHANGELOG.md', install_dir: manual)
+install_subdir('docs', install_dir: manual, exclude_directories: 'man')

@@ -15,3 +15,8 @@ ktrace = executable(
   dependencies: [report, attach_dependencies],
   install: true,
 )
+
+# bash-completion loads the file that has the command's name.
+completions = get_option('datadir') / 'bash-completion' / 'completions'
+install_data('completion.sh', rename: 'ktrace', install_dir: completions)
+install_symlink('ktrace-report', pointing_to: 'ktrace', install_dir: completions)
