@@ -16,7 +16,8 @@ static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
                          "start, end, " DEVICE_COLUMNS "demangledName, shortName, mangledName, "
                          "registersPerThread, gridX, gridY, gridZ, blockX, blockY, blockZ, "
                          "staticSharedMemory, dynamicSharedMemory, localMemoryPerThread, "
-                         "localMemoryTotal, graphNodeId, graphId, clusterX, clusterY, clusterZ",
+                         "localMemoryTotal",
+                         "graphNodeId, graphId, clusterX, clusterY, clusterZ, "
                          "greenContextId, launchType, cacheConfig, gridId, sharedMemoryExecuted, "
                          "sharedMemoryLimitConfig",
                          true},
@@ -75,14 +76,17 @@ static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
                            "kind TEXT, name TEXT, globalPid, correlationId, deviceId, streamId, "
                            "callStart, lastSeen",
                            NULL, true},
-    [KT_OWN_DELAYS] = {"KTRACE_DELAYS",
-                       "kind TEXT, operationId, globalPid, correlationId, waitedFor, delay_ns",
-                       NULL, true},
-    [KT_OWN_BLOCKED] = {"KTRACE_BLOCKED", "callId, globalTid, correlationId, waitedFor, blocked_ns",
-                        NULL, true},
-    [KT_OWN_IDLE] = {"KTRACE_IDLE",
-                     "start, end, globalPid, deviceId, endedBy, slowCall, startup, idle_ns", NULL,
-                     true},
+    [KT_OWN_DELAYS] =
+        {"KTRACE_DELAYS",
+         "kind TEXT, operationId, globalPid, correlationId, waitedFor, delay_ns, cause TEXT", NULL,
+         true},
+    [KT_OWN_BLOCKED] = {"KTRACE_BLOCKED",
+                        "callId, globalTid, correlationId, waitedFor, blocked_ns, cause TEXT", NULL,
+                        true},
+    [KT_OWN_IDLE] =
+        {"KTRACE_IDLE",
+         "start, end, globalPid, deviceId, endedBy, slowCall, startup, idle_ns, cause TEXT", NULL,
+         true},
 };
 
 /* One of nsys's numbers, and ktrace's for the same. */
@@ -188,14 +192,13 @@ static void add_meanings(struct kt_sheets *sheets, const char *name, const struc
 
 static struct kt_sheet *add_ledger(struct kt_sheets *sheets, struct kt_sheet_layout layout)
 {
-    struct kt_prose columns;
-    kt_prose_begin(&columns);
-    kt_prose_add(&columns, "%s, cause TEXT", layout.columns);
+    struct kt_prose parts;
+    kt_prose_begin(&parts);
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++)
-        kt_prose_add(&columns, ", %s", kt_export_part_name(cause).text);
-    layout.columns = kt_prose_end(&columns);
+        kt_prose_add(&parts, "%s INTEGER DEFAULT 0, ", kt_export_part_name(cause).text);
+    layout.late_columns = kt_prose_end(&parts);
     struct kt_sheet *sheet = kt_sheets_add(sheets, &layout);
-    free(columns.text);
+    free(parts.text);
     return sheet;
 }
 

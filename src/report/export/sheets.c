@@ -1,6 +1,5 @@
 #include "report/export/sheets.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <string.h>
@@ -13,16 +12,23 @@
 
 enum {
     BATCH_FIELDS = 999, /* Every build of SQLite takes this many in a statement. */
-    MOST_COLUMNS = 64,
     COPY_BYTES = 1 << 20,
+};
+
+struct column {
+    char *definition;
+    size_t field; /* Its place among a row's fields. */
+    int64_t usual;
+    bool is_text;
 };
 
 struct kt_sheet {
     struct kt_sheets *sheets;
-    const char *name, *empty_columns;
+    const char *name;
+    KT_ARRAY(struct column) columns; /* The table has the first `width`. */
     size_t width, batch_rows, pending_rows;
     int64_t rows;
-    bool is_long, is_text[MOST_COLUMNS];
+    bool is_long;
     sqlite3_stmt *insert;
     union kt_field bound[BATCH_FIELDS]; /* A binding outlasts its row, and most rows repeat it. */
 };
@@ -108,8 +114,12 @@ struct kt_sheets *kt_sheets_create(struct kt_report *report)
 void kt_sheets_destroy(struct kt_sheets *sheets)
 {
     for (size_t i = 0; i < sheets->all.count; i++) {
-        sqlite3_finalize(sheets->all.items[i]->insert);
-        free(sheets->all.items[i]);
+        struct kt_sheet *sheet = sheets->all.items[i];
+        sqlite3_finalize(sheet->insert);
+        for (size_t j = 0; j < sheet->columns.count; j++)
+            free(sheet->columns.items[j].definition);
+        free(sheet->columns.items);
+        free(sheet);
     }
     sqlite3_close(sheets->db);
     if (sheets->spool >= 0)
@@ -118,19 +128,18 @@ void kt_sheets_destroy(struct kt_sheets *sheets)
     free(sheets);
 }
 
-struct column {
-    const char *definition;
-    int length;
-    const char *type; /* To add to it. */
-};
-
-static bool take_column(const char **list, struct column *column)
+static void add_columns(struct kt_sheet *sheet, const char *list)
 {
-    const char *start = *list ? *list + strspn(*list, ", ") : "";
-    size_t length = strcspn(start, ",");
-    *column = (struct column){start, (int)length, memchr(start, ' ', length) ? "" : " INTEGER"};
-    *list = start + length;
-    return length > 0;
+    for (size_t length; list && (length = strcspn(list, ",")); list += strspn(list, ", ")) {
+        char *definition;
+        kt_must(asprintf(&definition, "%.*s%s", (int)length, list,
+                         memchr(list, ' ', length) ? "" : " INTEGER") >= 0);
+        struct column column = {definition, sheet->columns.count,
+                                strstr(definition, "DEFAULT 0") ? 0 : KT_SQL_NULL,
+                                strstr(definition, " TEXT") != NULL};
+        kt_must(KT_PUSH(sheet->columns, column));
+        list += length;
+    }
 }
 
 /* Takes over `sql`. */
@@ -158,32 +167,33 @@ static void prepare(struct kt_sheet *sheet, size_t rows)
     sqlite3_free(sql);
 }
 
+static void start_batches(struct kt_sheet *sheet)
+{
+    sheet->batch_rows = sheet->is_long ? BATCH_FIELDS / sheet->width : 1;
+    for (size_t at = 0; at < BATCH_FIELDS; at++)
+        sheet->bound[at] = sheet->columns.items[at % sheet->width].is_text
+                               ? (union kt_field){.text = NULL}
+                               : (union kt_field){KT_SQL_NULL};
+    prepare(sheet, sheet->batch_rows);
+}
+
 struct kt_sheet *kt_sheets_add(struct kt_sheets *sheets, const struct kt_sheet_layout *layout)
 {
     struct kt_sheet *sheet = KT_NEW(struct kt_sheet);
     sheet->sheets = sheets;
     sheet->name = layout->name;
-    sheet->empty_columns = layout->empty_columns;
     sheet->is_long = layout->is_long;
     kt_must(KT_PUSH(sheets->all, sheet));
+    add_columns(sheet, layout->columns);
+    sheet->width = sheet->columns.count;
+    add_columns(sheet, layout->late_columns);
 
     sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_appendf(sql, "CREATE TABLE %s ", layout->name);
-    struct column column;
-    for (const char *rest = layout->columns; take_column(&rest, &column); sheet->width++) {
-        assert(sheet->width < MOST_COLUMNS);
-        sqlite3_str_appendf(sql, "%s%.*s%s", sheet->width ? ", " : "(", column.length,
-                            column.definition, column.type);
-        sheet->is_text[sheet->width] = memmem(column.definition, (size_t)column.length, " TEXT", 5);
-    }
+    for (size_t i = 0; i < sheet->width; i++)
+        sqlite3_str_appendf(sql, "%s%s", i ? ", " : "(", sheet->columns.items[i].definition);
     sqlite3_str_appendall(sql, ")");
     execute_built(sheets, sqlite3_str_finish(sql));
-    assert(sheet->width > 0);
-    sheet->batch_rows = layout->is_long ? BATCH_FIELDS / sheet->width : 1;
-    for (size_t i = 0; i < BATCH_FIELDS; i++)
-        if (!sheet->is_text[i % sheet->width])
-            sheet->bound[i].number = KT_SQL_NULL;
-    prepare(sheet, sheet->batch_rows);
     return sheet;
 }
 
@@ -205,16 +215,45 @@ static void insert(struct kt_sheet *sheet)
     sheet->pending_rows = 0;
 }
 
+static void insert_pending(struct kt_sheet *sheet)
+{
+    if (sheet->pending_rows)
+        prepare(sheet, sheet->pending_rows);
+    if (!sheet->pending_rows || !sheet->insert)
+        return;
+    for (size_t at = 0; at < sheet->pending_rows * sheet->width; at++)
+        bind(sheet, at, sheet->columns.items[at % sheet->width].is_text, sheet->bound[at]);
+    insert(sheet);
+}
+
+/* SQLite rewrites no row for this. */
+static void join_table(struct kt_sheet *sheet, size_t index)
+{
+    insert_pending(sheet);
+    struct column *next = &sheet->columns.items[sheet->width], late = sheet->columns.items[index];
+    memmove(next + 1, next, (index - sheet->width++) * sizeof *next);
+    *next = late;
+    execute_built(sheet->sheets,
+                  sqlite3_mprintf("ALTER TABLE %s ADD COLUMN %s", sheet->name, late.definition));
+    sheet->batch_rows = 0;
+}
+
 int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_t count)
 {
-    assert(count == sheet->width);
+    const struct column *columns = sheet->columns.items;
+    for (size_t i = sheet->width; i < count; i++)
+        if (fields[columns[i].field].number != columns[i].usual)
+            join_table(sheet, i);
+    if (!sheet->batch_rows)
+        start_batches(sheet);
     if (sheet->sheets->report->has_failed)
         return 0;
-    size_t at = sheet->pending_rows * count;
-    for (size_t i = 0; i < count; i++, at++)
-        if (sheet->is_text[i] ? !sheet->is_long || fields[i].text != sheet->bound[at].text
-                              : fields[i].number != sheet->bound[at].number)
-            bind(sheet, at, sheet->is_text[i], fields[i]);
+    for (size_t i = 0, at = sheet->pending_rows * sheet->width; i < sheet->width; i++, at++) {
+        union kt_field field = fields[columns[i].field];
+        if (columns[i].is_text ? !sheet->is_long || field.text != sheet->bound[at].text
+                               : field.number != sheet->bound[at].number)
+            bind(sheet, at, columns[i].is_text, field);
+    }
     if (++sheet->pending_rows == sheet->batch_rows)
         insert(sheet);
     return ++sheet->rows;
@@ -222,19 +261,9 @@ int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_
 
 static void finish_sheet(struct kt_sheet *sheet)
 {
-    if (sheet->pending_rows)
-        prepare(sheet, sheet->pending_rows);
-    if (sheet->pending_rows && sheet->insert) {
-        for (size_t at = 0; at < sheet->pending_rows * sheet->width; at++)
-            bind(sheet, at, sheet->is_text[at % sheet->width], sheet->bound[at]);
-        insert(sheet);
-    }
-    /* Added now, they take neither time nor room in the rows. */
-    struct column column;
-    for (const char *rest = sheet->empty_columns; take_column(&rest, &column);)
-        execute_built(sheet->sheets,
-                      sqlite3_mprintf("ALTER TABLE %s ADD COLUMN %.*s%s", sheet->name,
-                                      column.length, column.definition, column.type));
+    insert_pending(sheet);
+    while (sheet->width < sheet->columns.count)
+        join_table(sheet, sheet->width);
 }
 
 static void copy_spool(struct kt_sheets *sheets)

@@ -13,8 +13,10 @@ struct kt_sheet_layout {
     const char *name;
     /* Definitions as in CREATE TABLE, with commas between them; a bare name is an integer's. */
     const char *columns;
-    const char *empty_columns; /* Further ones, which no row fills. */
-    bool is_long;              /* Rows are inserted in batches, so their texts must last. */
+    /* Further ones, which most traces leave NULL, or 0 if they are declared DEFAULT 0. Each joins
+     * the table when a row first needs it, or at the end, and until then costs nothing. */
+    const char *late_columns;
+    bool is_long; /* Rows are inserted in batches, so their texts must last. */
 };
 
 #define KT_SQL_NULL INT64_MIN
@@ -40,7 +42,8 @@ void kt_sheets_destroy(struct kt_sheets *sheets);
 /* The result lasts as long as `sheets`. */
 struct kt_sheet *kt_sheets_add(struct kt_sheets *sheets, const struct kt_sheet_layout *layout);
 
-/* Takes a field for each of the layout's `columns`. Returns the row's rowid. */
+/* Takes a field for each of the layout's `columns`, and then for the first of its `late_columns`,
+ * which must be integers. Returns the row's rowid. */
 int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_t count);
 
 #define KT_SHEET_PUT(sheet, ...)                                                                   \
