@@ -68,8 +68,10 @@ static inline int64_t reach_call(struct kt_replay *replay, const struct kt_call 
     if (call_ns <= 0)
         return 0;
     if (code_ns > GLUE_NS && replay->host_until_ns) {
-        wake(replay, ONLY(KT_SCENARIO_HOST));
-        replay->clocks[KT_SCENARIO_HOST].host_ns += code_ns;
+        if (call->start_ns > replay->busy_until_ns)
+            wake(replay, ONLY(KT_SCENARIO_HOST));
+        if (replay->awake & ONLY(KT_SCENARIO_HOST))
+            replay->clocks[KT_SCENARIO_HOST].host_ns += code_ns;
     } else if (launches && replay->follows_launch && replay->awake & ONLY(KT_SCENARIO_GRAPH)) {
         replay->clocks[KT_SCENARIO_GRAPH].host_ns +=
             kt_max(0, kt_max(0, code_ns) + kt_min(call_ns, call->ordinary_ns) - GRAPH_NODE_NS);
@@ -173,7 +175,9 @@ static inline uint32_t notice_costs(struct kt_replay *replay, const struct kt_op
     const struct kt_call *call = operation->call;
     uint32_t costly = 0, causes = 0;
     for (unsigned i = 0; i < operation->hold_count; i++)
-        causes |= ONLY(kt_scenario_without(operation->holds[i].cause));
+        if (operation->holds[i].cause != KT_CAUSE_UNEXPLAINED ||
+            operation->holds[i].to_ns - operation->holds[i].from_ns > LATENCY_NS)
+            causes |= ONLY(kt_scenario_without(operation->holds[i].cause));
     if (operation->idle_ns > LATENCY_NS)
         causes |= scenarios_without(&operation->delay) & (HOLDS | ONLY(KT_CAUSE_QUEUE_FULL));
     if (call && call->blockage)

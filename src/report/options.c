@@ -12,7 +12,7 @@
 
 #define REFUSE(...) (kt_terminal_complain(__VA_ARGS__), exit(2))
 
-enum { VIEW = 256, FORMAT, EXPLAIN, FROM, TO, KERNEL, STREAM, DEVICE, PID, RANGE };
+enum { VIEW = 256, FORMAT, EXPLAIN, DIFF, FAIL_IF, FROM, TO, KERNEL, STREAM, DEVICE, PID, RANGE };
 
 static const struct argp_option option_table[] = {
     {"view", VIEW, "VIEW", 0,
@@ -22,6 +22,9 @@ static const struct argp_option option_table[] = {
     {"explain", EXPLAIN, "ID", 0, "Tell the story of the launch with this correlation id", 1},
     {"format", FORMAT, "FORMAT", 0,
      "text (default), json or csv for a view; html, perfetto or sqlite for the whole trace", 1},
+    {"diff", DIFF, 0, 0, "Compare two traces, BEFORE and AFTER, by kernel and by cause", 1},
+    {"fail-if", FAIL_IF, "CONDITION", 0,
+     "Exit with status 1 if a total or a cause passes a limit; may be repeated", 1},
     {"output", 'o', "FILE", 0, "Write to FILE, not to standard output", 1},
     {0, 0, 0, 0, "Filters, which apply after causes are found:", 2},
     {"from", FROM, "TIME", 0, "Only from this time on, such as 1.5s or 200ms", 2},
@@ -96,9 +99,41 @@ static const struct kt_view *parse_view(const char *text)
     exit(2);
 }
 
+static void parse_condition(struct kt_options *options, const char *text)
+{
+    struct kt_condition condition;
+    struct kt_error err;
+    if (kt_condition_parse(&condition, text, &err) < 0)
+        REFUSE("--fail-if '%s': %s", text, err.message);
+    kt_must(KT_PUSH(options->conditions, condition));
+}
+
+static void check_comparison(const struct kt_options *options)
+{
+    const struct kt_request *request = &options->request;
+    const bool explains = request->explain != KT_UNKNOWN64;
+    if (options->conditions.count && explains)
+        REFUSE("--fail-if judges a whole run, so it cannot go with --explain");
+    for (size_t i = 0; i < options->conditions.count; i++)
+        if (options->conditions.items[i].needs_diff && !options->is_diff)
+            REFUSE("--fail-if '%s' needs --diff BEFORE AFTER", options->conditions.items[i].text);
+    if (!options->is_diff)
+        return;
+    if (request->path_count != 2)
+        REFUSE("--diff takes two traces, BEFORE and AFTER; for a run of several files, give "
+               "their folder");
+    if (strcmp(request->paths[0], "-") == 0 && strcmp(request->paths[1], "-") == 0)
+        REFUSE("--diff can read only one of its traces from standard input");
+    if (options->has_view || explains)
+        REFUSE("--diff is a view of its own, so it cannot go with --view or --explain");
+    if (request->format >= KT_FORMAT_HTML)
+        REFUSE("--diff writes text, json or csv");
+}
+
 static void check(const struct kt_options *options)
 {
     const struct kt_request *request = &options->request;
+    check_comparison(options);
     if (request->filter.from_ns >= request->filter.to_ns)
         REFUSE("--from must be before --to");
     if (request->explain != KT_UNKNOWN64 && options->has_view)
@@ -131,6 +166,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case EXPLAIN:
         if (!take_number(&rest, KT_UNKNOWN64, &request->explain) || *rest)
             REFUSE("--explain %s: expected a correlation id, as --view launches shows them", text);
+        return 0;
+    case DIFF:
+        options->is_diff = true;
+        return 0;
+    case FAIL_IF:
+        parse_condition(options, text);
         return 0;
     case 'o':
         options->output = strcmp(text, "-") == 0 ? NULL : text;
@@ -171,17 +212,29 @@ void kt_options_parse(struct kt_options *options, int argc, char **argv)
     static const struct argp parser = {
         .options = option_table,
         .parser = parse_option,
-        .args_doc = "[TRACE...]",
+        .args_doc = "[TRACE...]\n--diff BEFORE AFTER",
         .doc =
             "Says when each CUDA kernel really ran, and why not sooner."
             "\vA TRACE is a ktrace file (by default trace.bin), an Nsight Systems SQLite export, "
             "a PyTorch JSON trace, a folder of them, or - for standard input.\n\n"
+            "A CONDITION compares a total (idle, busy, run, kernels, kernel-time, ...) or the "
+            "cost of a cause (sync, free, ...) with a time, a count or a share of the run. With "
+            "--diff, diff.NAME is its growth, and regressions counts real changes for the "
+            "worse. An incomplete trace fails.\n\n"
             "Examples:\n"
             "  LD_PRELOAD=libktrace.so ./app && ktrace-report\n"
-            "  ktrace-report --view launches --kernel gemm --format csv\n"
-            "  ktrace-report --explain 1022\n\n"
-            "The exit status is 0 for a report, also of a trace that was cut short, and 2 for "
-            "bad usage or a file that cannot be read.",
+            "  ktrace-report --view launches --kernel gemm --format csv -o gemm.csv\n"
+            "  ktrace-report --explain 1022\n"
+            "  ktrace-report --view idle --from 1.5s --to 2s --device 0\n"
+            "  ktrace-report --view kernels --pid 4242 --stream 7,13\n"
+            "  ktrace-report --view sites --range backward\n"
+            "  ktrace-report --format html -o report.html profile.sqlite\n"
+            "  ktrace-report --diff before.bin after.bin\n"
+            "  ktrace-report --fail-if 'idle>10%' --fail-if 'sync>20ms'\n"
+            "  ktrace-report --diff main.bin new.bin --fail-if 'regressions>0'\n"
+            "  ktrace-report --diff main.bin new.bin --fail-if 'diff.kernel-time>5%'\n\n"
+            "The exit status is 0 for a report, also of a trace that was cut short, 1 for a "
+            "failed --fail-if, and 2 for bad usage or a file that cannot be read.",
     };
     *options = (struct kt_options){.request = kt_request_for(&default_path, 1)};
     argp_err_exit_status = 2;

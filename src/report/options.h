@@ -1,12 +1,14 @@
 #ifndef KT_OPTIONS_H
 #define KT_OPTIONS_H
 
+#include "report/compare/gate.h"
 #include "report/report.h"
 
 struct kt_options {
     struct kt_request request;
     const char *output; /* NULL for standard output. */
-    bool has_view;
+    bool has_view, is_diff;
+    KT_ARRAY(struct kt_condition) conditions;
 };
 
 /* Reads ktrace-report's command line. On bad usage, says why and exits with status 2. */

@@ -2,13 +2,21 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "analysis/analysis.h"
 #include "analysis/must.h"
 #include "base/fail.h"
+#include "report/compare/digest.h"
+#include "report/compare/progress.h"
 #include "report/losses.h"
 #include "report/terminal.h"
 #include "report/view.h"
+
+enum { EVENTS_PER_PROGRESS = 1 << 12 };
+
+const struct kt_view kt_silent_view = {"silent", .needs = KT_NEEDS_STATS};
 
 static const struct kt_view *const views[] = {
     &kt_summary_view, &kt_kernels_view, &kt_launches_view,  &kt_calls_view,  &kt_blocked_view,
@@ -31,8 +39,11 @@ const struct kt_view *kt_view_find(const char *name)
 
 struct kt_request kt_request_for(const char *const *paths, size_t count)
 {
-    return (struct kt_request){paths,          count,         &kt_summary_view,
-                               KT_FORMAT_TEXT, KT_FILTER_ALL, KT_UNKNOWN64};
+    return (struct kt_request){.paths = paths,
+                               .path_count = count,
+                               .view = &kt_summary_view,
+                               .filter = KT_FILTER_ALL,
+                               .explain = KT_UNKNOWN64};
 }
 
 const struct kt_view *kt_request_view(const struct kt_request *request)
@@ -78,7 +89,7 @@ static void on_operation(void *context, const struct kt_operation *operation)
     if (operation->idle_ns &&
         (!report->is_filtered || kt_filter_takes_gap(filter, &report->names, operation))) {
         report->taken++;
-        if (view->needs) {
+        if (report->keeps_stats) {
             kt_stats_add_gap(&report->stats, operation);
             kt_sites_add_gap(&report->sites, operation);
         }
@@ -87,11 +98,11 @@ static void on_operation(void *context, const struct kt_operation *operation)
     }
     bool is_taken =
         !report->is_filtered || kt_filter_takes_operation(filter, &report->names, operation);
-    if (view->needs)
+    if (report->keeps_stats)
         kt_stats_add_vacancy(&report->stats, report->trace, operation, is_taken);
     if (is_taken) {
         report->taken++;
-        if (view->needs)
+        if (report->keeps_stats)
             kt_stats_add_operation(&report->stats, operation);
         if (report->gains)
             kt_gains_add_operation(report->gains, operation);
@@ -108,7 +119,7 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
          !kt_filter_takes_call(&report->request->filter, &report->names, call, first)))
         return;
     report->taken++;
-    if (report->view->needs)
+    if (report->keeps_stats)
         kt_stats_add_call(&report->stats, call, first);
     if (report->view->needs && call->blockage)
         kt_sites_add_call(&report->sites, call);
@@ -157,6 +168,24 @@ static void on_range(void *context, const struct kt_range *range)
     }
 }
 
+/* Whether the view writes as it reads, to a terminal or to a program that may. */
+static bool streams_to_terminal(const struct kt_report *report)
+{
+    struct stat status;
+    const int fd = fileno(report->file);
+    return (report->table.has_begun || report->request->explain != KT_UNKNOWN64) &&
+           (isatty(fd) || fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode) ||
+            S_ISSOCK(status.st_mode));
+}
+
+static int64_t end_of_processes(const struct kt_trace *trace)
+{
+    int64_t end_ns = 0;
+    for (size_t i = 0; i < trace->process_count; i++)
+        end_ns = kt_max(end_ns, trace->processes[i].end_ns);
+    return end_ns;
+}
+
 static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt_error *err)
 {
     const struct kt_observer observer = {report, on_operation, on_call, on_unfinished, on_overflow};
@@ -164,28 +193,39 @@ static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt
     const struct kt_range_observer range_observer = {report, chooses_range, on_range};
     if (report->view->on_range || report->request->filter.ranges.count)
         kt_analysis_follow_ranges(analysis, &range_observer);
+    const int64_t last_ns = end_of_processes(report->trace);
+    int64_t first_ns = 0; /* Start-up takes a long time and few events, so the bar leaves it out. */
+    uint64_t events = 0;
     int status;
+    if (!streams_to_terminal(report))
+        kt_progress_begin("Analysing");
     while ((status = kt_reader_advance(reader, err)) > 0 && !ferror_unlocked(report->file) &&
            !report->has_failed) {
         const struct kt_event *event = kt_reader_borrow_event(reader);
         report->end_ns = kt_max(report->end_ns, kt_max(event->start_ns, event->end_ns));
+        if (++events == EVENTS_PER_PROGRESS)
+            first_ns = event->start_ns;
+        else if (events % EVENTS_PER_PROGRESS == 0)
+            kt_progress_show((uint64_t)(event->start_ns - first_ns),
+                             (uint64_t)(last_ns - first_ns));
         if (event->kind == KT_LABEL)
             kt_names_add_label(&report->names, event);
         if (report->view->on_event)
             report->view->on_event(report, event);
-        if (!report->view->skips_analysis)
+        if (!report->view->skips_analysis || report->request->digest)
             kt_analysis_feed(analysis, event);
     }
     kt_analysis_finish(analysis);
-    for (size_t i = 0; i < report->trace->process_count; i++)
-        report->end_ns = kt_max(report->end_ns, report->trace->processes[i].end_ns);
+    kt_progress_end();
+    report->end_ns = kt_max(report->end_ns, end_of_processes(report->trace));
     kt_losses_collect(report);
     return status < 0 || report->has_failed ? -1 : 0;
 }
 
 static void warn(struct kt_report *report)
 {
-    if (report->losses.count && report->view != &kt_summary_view) {
+    if (report->losses.count && report->view != &kt_summary_view &&
+        report->view != &kt_silent_view) {
         char *loss = kt_losses_describe(report, 0);
         kt_terminal_complain("the trace is incomplete: %s%s", loss,
                              report->losses.count > 1 ? "; the summary lists more" : "");
@@ -219,6 +259,7 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
                                            : kt_output_create_text(file, report->width);
     bool explains = request->explain != KT_UNKNOWN64;
     report->view = kt_request_view(request);
+    report->keeps_stats = report->view->needs || request->digest;
     report->stats.wants_call_times = report->view->needs == KT_NEEDS_CALL_TIMES;
     if (report->view->estimates_gains && keeps_dependencies(&request->filter))
         report->gains = kt_gains_create(report->trace);
@@ -230,6 +271,8 @@ int kt_report_write(struct kt_reader *reader, struct kt_request *request, FILE *
         report->view->end(report);
     if (report->has_failed)
         status = -1;
+    if (status == 0 && request->digest)
+        kt_digest_fill(request->digest, report);
     report->output->finish(report->output);
     fflush(file);
     if (status == 0 && explains && !report->taken)

@@ -17,6 +17,7 @@ enum kt_format {
 };
 
 struct kt_view;
+struct kt_digest;
 
 /* NULL if there is none of that name. */
 const struct kt_view *kt_view_find(const char *name);
@@ -33,11 +34,15 @@ struct kt_request {
     const struct kt_view *view;
     enum kt_format format;
     struct kt_filter filter;
-    uint64_t explain; /* A correlation id, in place of the view; or KT_UNKNOWN64. */
+    uint64_t explain;         /* A correlation id, in place of the view; or KT_UNKNOWN64. */
+    struct kt_digest *digest; /* Is filled too, unless it is NULL. */
 };
 
 /* Asks for the summary, as text. */
 struct kt_request kt_request_for(const char *const *paths, size_t count);
+
+/* Writes nothing, for a request that is only after the digest. */
+extern const struct kt_view kt_silent_view;
 
 /* The view that serves it, given its format and --explain. */
 const struct kt_view *kt_request_view(const struct kt_request *request);

@@ -22,7 +22,7 @@ struct kt_report {
     struct kt_sites sites;
     struct kt_gains *gains; /* NULL unless the view wants them and the filter allows. */
     void *state;            /* The view's own. */
-    bool is_filtered;
+    bool keeps_stats, is_filtered;
     uint64_t taken;       /* Results that passed the filter. */
     struct kt_error *err; /* For a view that fails, and sets has_failed. */
     bool has_failed;
