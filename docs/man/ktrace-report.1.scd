@@ -52,7 +52,8 @@ refused.
 	Only kernels whose demangled name holds _TEXT_. May be repeated.
 
 *--range* _NAME_
-	Only work launched in this NVTX range. May be repeated.
+	Only work launched in this NVTX range. Give its whole name, with or without
+	_DOMAIN_: before it; \* stands for any text. May be repeated.
 
 *--stream* _LIST_, *--device* _LIST_, *--pid* _LIST_
 	Only these numbers, such as 7,13.

@@ -36,8 +36,8 @@ Each option sets the variable of its name, which *ktrace*(7) describes: *--max-s
 *--standby*
 	Record nothing until *ktrace-attach*(1) asks.
 
-*--graphs* nodes|whole
-	Time each node of a CUDA graph, or each launch of it as a whole.
+*--graphs* whole
+	Time each CUDA graph as one kernel, which costs far less.
 
 *--sample*
 	Sample where the time goes inside kernels, for the *lines* view.

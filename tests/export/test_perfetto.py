@@ -125,6 +125,9 @@ def test_filters(tmp_path):
         fills["call", "cuLaunchKernel"] == len(view("launches", "--kernel", "fill", *traces)) == 2
     )
     assert not {kind for kind, _ in fills} & {"copy", "memset", "unfinished"}
+    ranged = names("--range", "io:load", *traces)
+    assert {name for kind, name in ranged if kind == "kernel"} == {"fill<float>", MARKUP}
+    assert {name for kind, name in ranged if kind in ("range", "mark")} == {"load", "request"}
     assert {kind for kind, _ in names("--pid", "5", *traces)} == {"loss"}
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from exporting import MARKUP, QUOTES, annotated, export, hostile, simulated
 from recorders import find_nsys
-from support import PUBLIC, RECORDED, output_of, summary, view
+from support import PUBLIC, RECORDED, dump, output_of, summary, view
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 
@@ -102,6 +102,35 @@ def test_names_ranges_and_what_is_missing(tmp_path):
     ]
     assert select(path, "SELECT kind FROM KTRACE_LOSSES") == [("cut",), ("unfinished",)]
     assert not summary(path)["complete"]
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ([], [6, 8, 1, 1]),
+        (["--range", "step"], [5, 7, 1, 1]),
+        (["--range", "io:load"], [2, 2, 0, 1]),
+        (["--stream", "8"], [0, 2, 0, 1]),
+        (["--from", "100us"], [5, 3, 1, 0]),
+    ],
+)
+def test_filters_reach_every_table(tmp_path, options, counts):
+    path = export("sqlite", tmp_path, *annotated(tmp_path), *options)
+    for kind, count in zip(
+        ["KERNEL", "RUNTIME", "SYNCHRONIZATION", "OVERHEAD"], counts, strict=True
+    ):
+        assert select(path, f"SELECT count() FROM CUPTI_ACTIVITY_KIND_{kind}") == [(count,)], kind
+
+
+def test_ranges_read_back(tmp_path):
+    traces = annotated(tmp_path)
+
+    def closed(*paths):
+        keys = ["kind", "name", "detail", "flags", "start_ns", "end_ns"]
+        events = [e for e in dump(*paths)["events"] if e["kind"] in ("range", "mark")]
+        return [[event.get(key) for key in keys] for event in events if event["name"] != "epoch"]
+
+    assert closed(export("sqlite", tmp_path, *traces)) == closed(*traces) != []
 
 
 def test_processes_with_one_pid_stay_apart(tmp_path):

@@ -42,13 +42,28 @@ void kt_export_write(struct kt_report *report, const void *bytes, size_t length)
     report->has_failed = true;
 }
 
-bool kt_export_takes(const struct kt_report *report, const struct kt_event *event)
+bool kt_export_takes_span(const struct kt_report *report, const struct kt_event *event)
 {
     const struct kt_filter *filter = &report->request->filter;
     return event->start_ns < filter->to_ns &&
            (event->start_ns >= filter->from_ns || event->end_ns > filter->from_ns ||
             event->end_ns == KT_NO_TIME) &&
            kt_filter_takes_process(filter, &report->trace->processes[event->process]);
+}
+
+bool kt_export_takes(const struct kt_report *report, struct kt_export_backdrop *backdrop,
+                     const struct kt_event *event)
+{
+    const struct kt_filter *filter = &report->request->filter;
+    if (!filter->ranges.count)
+        return kt_export_takes_span(report, event);
+    kt_must(KT_RESERVE(backdrop->chosen_until_ns, event->process + (size_t)1));
+    int64_t *until_ns = &backdrop->chosen_until_ns.items[event->process];
+    bool is_chosen =
+        event->kind >= KT_RANGE && kt_filter_chooses_range(filter, report->trace, event);
+    if (is_chosen)
+        *until_ns = kt_max(*until_ns, event->end_ns == KT_NO_TIME ? INT64_MAX : event->end_ns);
+    return (is_chosen || event->start_ns < *until_ns) && kt_export_takes_span(report, event);
 }
 
 const char *kt_export_overhead_title(struct kt_report *report, const struct kt_event *overhead)

@@ -13,8 +13,19 @@ int kt_export_prepare_output(const char *path, struct kt_error *err);
 /* A failure ends the report. */
 void kt_export_write(struct kt_report *report, const void *bytes, size_t length);
 
-/* For what is no work of its own, such as a range or an overhead: only time and pid apply. */
-bool kt_export_takes(const struct kt_report *report, const struct kt_event *event);
+/* By its time and its process alone. */
+bool kt_export_takes_span(const struct kt_report *report, const struct kt_event *event);
+
+/* Filters what the analysis does not report, such as ranges and overheads. Free the items when
+ * done. */
+struct kt_export_backdrop {
+    KT_ARRAY(int64_t)
+    chosen_until_ns; /* By process: the latest end of a range that --range names. */
+};
+
+/* Must hear of every range, in order of start. */
+bool kt_export_takes(const struct kt_report *report, struct kt_export_backdrop *backdrop,
+                     const struct kt_event *event);
 
 /* As CUPTI words it. */
 const char *kt_export_overhead_title(struct kt_report *report, const struct kt_event *overhead);

@@ -66,6 +66,7 @@ struct title {
 struct perfetto {
     struct kt_packets *packets;
     struct kt_tracks *tracks;
+    struct kt_export_backdrop backdrop;
     KT_ARRAY(struct title) titles; /* By name. */
     struct {
         struct shape shape;
@@ -276,12 +277,12 @@ static void put_remark(struct kt_report *report, const struct kt_event *event)
 static void take_event(struct kt_report *report, const struct kt_event *event)
 {
     struct perfetto *perfetto = report->state;
-    if (kt_is_operation(event) || event->kind == KT_LABEL || !kt_export_takes(report, event))
-        return;
-    if (event->kind != KT_CALL)
-        put_remark(report, event);
-    else if (event->end_ns != KT_NO_TIME)
+    if (event->kind == KT_CALL && event->end_ns != KT_NO_TIME &&
+        kt_export_takes_span(report, event))
         kt_tracks_book(perfetto->tracks, event);
+    else if (event->kind >= KT_OVERHEAD && event->kind <= KT_MARK &&
+             kt_export_takes(report, &perfetto->backdrop, event))
+        put_remark(report, event);
 }
 
 /* A call is known to have begun. An operation is not, so it is an instant at its launch. */
@@ -333,6 +334,7 @@ static void release(struct kt_report *report)
     struct perfetto *perfetto = report->state;
     kt_tracks_destroy(perfetto->tracks);
     kt_packets_destroy(perfetto->packets);
+    free(perfetto->backdrop.chosen_until_ns.items);
     free(perfetto->titles.items);
     free(perfetto);
 }

@@ -14,6 +14,7 @@ enum { MOST_LEDGER_KEYS = 8 };
 struct sqlite {
     struct kt_sheets *sheets;
     struct kt_nsys_facts facts;
+    struct kt_export_backdrop backdrop;
     KT_ARRAY(uint8_t) roles; /* By name, plus 1; 0 until it has been looked at. */
 };
 
@@ -169,6 +170,7 @@ static void put_ordering(struct kt_report *report, const struct kt_event *call)
         .process = call->process,
         .tid = call->tid,
         .stream = call->stream,
+        .scope = &(struct kt_scope){.is_chosen = true}, /* The backdrop has seen to --range. */
     };
     if (!kt_filter_takes_call(&report->request->filter, &report->names, &as_call, NULL))
         return;
@@ -234,9 +236,10 @@ static void put_label(struct kt_report *report, const struct kt_event *label)
 
 static void take_event(struct kt_report *report, const struct kt_event *event)
 {
+    struct sqlite *sqlite = report->state;
     if (event->kind == KT_LABEL)
         put_label(report, event);
-    else if (kt_is_operation(event) || !kt_export_takes(report, event))
+    else if (kt_is_operation(event) || !kt_export_takes(report, &sqlite->backdrop, event))
         return;
     else if (event->kind == KT_OVERHEAD)
         put_overhead(report, event,
@@ -270,6 +273,7 @@ static void release(struct kt_report *report)
     struct sqlite *sqlite = report->state;
     kt_nsys_facts_release(&sqlite->facts);
     kt_sheets_destroy(sqlite->sheets);
+    free(sqlite->backdrop.chosen_until_ns.items);
     free(sqlite->roles.items);
     free(sqlite);
 }
