@@ -8,6 +8,8 @@
 #include "drops.h"
 #include "requests.h"
 
+#define SLOW_STACK_NS (5 * KT_MILLISECOND)
+
 static _Atomic unsigned recordings;
 static atomic_bool fault_is_written, has_used_gpu;
 
@@ -181,6 +183,15 @@ static void note_results(struct kt_thread *thread, struct kt_call *call,
         call->stream = kt_stream_id(&thread->streams, data, CU_STREAM_PER_THREAD);
 }
 
+static void add_with_stack(struct kt_thread *thread, struct kt_call *call)
+{
+    call->stack = kt_stack_take(&thread->stacks, call->start_ns, call->end_ns);
+    /* A library's unwind tables may have to come from the disk. */
+    if (call->stack && kt_now() - call->end_ns >= SLOW_STACK_NS)
+        kt_call_log_add_stall("ktrace: take a stack", call->end_ns);
+    kt_call_log_add(thread, call);
+}
+
 static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     struct kt_call *call = thread->depth ? &thread->calls[thread->depth - 1] : NULL;
@@ -193,9 +204,10 @@ static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_Cal
     if (!call->error)
         note_results(thread, call, data);
     if (id != KT_API_DEVICE_SYNC || !call->has_inner_call) {
-        if (call->end_ns - call->start_ns >= KT_BLOCKED_NS)
-            call->stack = kt_stack_take(&thread->stacks, call->start_ns, call->end_ns);
-        kt_call_log_add(thread, call);
+        if (call->end_ns - call->start_ns < KT_BLOCKED_NS)
+            kt_call_log_add(thread, call);
+        else
+            add_with_stack(thread, call);
     }
     if (--thread->depth)
         thread->calls[thread->depth - 1].has_inner_call = true;

@@ -2,13 +2,19 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "clock.h"
+#include "python.h"
 #include "symbols.h"
+
+#define FORK_PATIENCE_NS KT_SECOND
 
 enum { SMALLEST_PAGE = 4096 };
 
@@ -24,6 +30,27 @@ struct found_object {
 static int (*find_object)(uintptr_t address, struct found_object *found);
 static struct dl_phdr_info program;
 static char program_path[PATH_MAX], first_folder[PATH_MAX];
+
+/* Without find_object, which came in glibc 2.35, a search takes the loader's lock. A child that is
+ * forked meanwhile would find it taken for ever. */
+static atomic_int searchers, forks;
+
+static void before_fork(void)
+{
+    forks++;
+    for (int64_t since_ns = kt_now(); searchers && kt_now() - since_ns < FORK_PATIENCE_NS;)
+        kt_pause(50 * KT_MICROSECOND);
+}
+
+static void after_fork(void)
+{
+    forks--;
+}
+
+static void after_fork_in_child(void)
+{
+    searchers = 0;
+}
 
 static int note_program(struct dl_phdr_info *object, size_t size, void *unused)
 {
@@ -45,11 +72,23 @@ void kt_modules_start(void)
     find_object = (__typeof__(find_object))kt_find_symbol(RTLD_DEFAULT, "_dl_find_object");
     if (find_object && find_object((uintptr_t)kt_modules_start, &(struct found_object){0}) != 0)
         find_object = NULL;
+    if (!find_object)
+        pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-bool kt_modules_need_lock(void)
+bool kt_modules_begin_searches(void)
 {
-    return !find_object;
+    searchers++;
+    /* Another thread may hold the lock and wait for the GIL, as threadpoolctl's does. */
+    if (find_object || (!forks && !kt_python_holds_gil()))
+        return true;
+    kt_modules_end_searches();
+    return false;
+}
+
+void kt_modules_end_searches(void)
+{
+    searchers--;
 }
 
 static const ElfW(Phdr) *

@@ -19,8 +19,9 @@ struct kt_module {
 /* Call it before the rest. It takes the loader's lock. */
 void kt_modules_start(void);
 
-/* Before glibc 2.35, a search takes the lock that dl_iterate_phdr holds around its callback. */
-bool kt_modules_need_lock(void);
+/* Searches go between these two. False, with no need to end, if they would be unsafe just now. */
+bool kt_modules_begin_searches(void);
+void kt_modules_end_searches(void);
 
 /* The answer holds while the module stays loaded, as one that is on the caller's stack does. */
 bool kt_module_find(uintptr_t address, struct kt_module *module);

@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "symbols.h"
 #include "text.h"
 
-enum { MAX_FRAMES = 128, INSTRUCTION_BYTES = 2 };
+enum { MAX_FRAMES = 128, INSTRUCTION_BYTES = 2, COPIES = 4, COPY_BYTES = 2048 };
 
 /* Offsets and bits that all these versions share, on 64-bit machines. */
 enum { OBJECT_TYPE = 8, TYPE_SIZE = 32, STRING_LENGTH = 16, STRING_STATE = 32 };
@@ -99,19 +102,45 @@ static void put_string(struct kt_pen *pen, const char *string, char separator)
     kt_pen_end_field(pen, field, separator);
 }
 
-static void put_frame(struct kt_pen *pen, const char *frame)
+/* An interpreter that ends says so, and at once unmaps the frames of its daemon threads, though not
+ * their code. So off the main thread, frames are copied by the kernel, which cannot crash. */
+struct view {
+    pid_t copies_from; /* 0 to read in place. */
+    uintptr_t starts[COPIES];
+    _Alignas(void *) char copies[COPIES][COPY_BYTES];
+};
+
+/* Where to read a field of the thread's state or of a frame. One that is gone reads as 0. */
+static const char *see(struct view *view, const char *field)
+{
+    if (!view->copies_from)
+        return field;
+    uintptr_t offset = (uintptr_t)field % COPY_BYTES, start = (uintptr_t)field - offset;
+    size_t i = start / COPY_BYTES % COPIES;
+    if (view->starts[i] != start) {
+        struct iovec to = {view->copies[i], COPY_BYTES}, from = {(void *)start, COPY_BYTES};
+        if (process_vm_readv(view->copies_from, &to, 1, &from, 1, 0) < 0 || !python.is_running())
+            memset(view->copies[i], 0, COPY_BYTES);
+        view->starts[i] = start;
+    }
+    return view->copies[i] + offset;
+}
+#define SEEN(type, object, offset) FIELD(type, see(view, (object) + (offset)), 0)
+
+static void put_frame(struct kt_pen *pen, struct view *view, const char *frame)
 {
     const struct layout *layout = python.layout;
-    if (layout->owner && FIELD(uint8_t, frame, layout->owner) >= layout->first_hidden_owner)
+    if (layout->owner && SEEN(uint8_t, frame, layout->owner) >= layout->first_hidden_owner)
         return;
     const uintptr_t tag_bits = 3;
-    const char *code = (const char *)(FIELD(uintptr_t, frame, layout->code) & ~tag_bits);
+    const char *code = (const char *)(SEEN(uintptr_t, frame, layout->code) & ~tag_bits);
     if (!code || POINTER(code, OBJECT_TYPE) != python.code_type)
         return;
-    int offset = layout->counts_instructions
-                     ? FIELD(int, frame, layout->instruction) * INSTRUCTION_BYTES
-                     : (int)(POINTER(frame, layout->instruction) - (code + layout->code_size));
-    int line = python.line_of(code, offset);
+    uintptr_t offset =
+        layout->counts_instructions
+            ? (uintptr_t)SEEN(int, frame, layout->instruction) * INSTRUCTION_BYTES
+            : SEEN(uintptr_t, frame, layout->instruction) - (uintptr_t)(code + layout->code_size);
+    int line = offset <= INT_MAX ? python.line_of(code, (int)offset) : 0;
     if (line <= 0)
         return;
     char *start = pen->at;
@@ -124,19 +153,27 @@ static void put_frame(struct kt_pen *pen, const char *frame)
         pen->at = start;
 }
 
-/* An interpreter that ends says so first, and then frees the frames of its daemon threads. */
-uintptr_t kt_python_frames(struct kt_pen *pen)
+static void put_frames(struct kt_pen *pen, struct view *view, const char *thread)
 {
     const struct layout *layout = python.layout;
-    const char *holder = layout && python.is_running() ? python.this_thread() : NULL;
-    if (holder && layout->c_frame)
-        holder = POINTER(holder, layout->c_frame);
-    const char *frame = holder ? POINTER(holder, layout->innermost) : NULL;
-    const char *start = pen->at;
-    for (int depth = 0; frame && depth < MAX_FRAMES && python.is_running(); depth++) {
-        const char *caller = POINTER(frame, layout->caller);
-        put_frame(pen, frame);
-        frame = caller;
+    const char *holder = layout->c_frame ? SEEN(const char *, thread, layout->c_frame) : thread;
+    const char *frame = holder ? SEEN(const char *, holder, layout->innermost) : NULL;
+    for (int depth = 0; frame && depth < MAX_FRAMES; depth++) {
+        put_frame(pen, view, frame);
+        frame = SEEN(const char *, frame, layout->caller);
     }
+}
+
+uintptr_t kt_python_frames(struct kt_pen *pen)
+{
+    const char *thread = python.layout && python.is_running() ? python.this_thread() : NULL;
+    if (!thread)
+        return 0;
+    struct view view;
+    pid_t tid = (pid_t)syscall(SYS_gettid);
+    view.copies_from = tid == getpid() ? 0 : tid;
+    memset(view.starts, 0xff, sizeof view.starts);
+    const char *start = pen->at;
+    put_frames(pen, &view, thread);
     return pen->at == start ? 0 : python.evaluator;
 }

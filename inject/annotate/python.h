@@ -13,7 +13,7 @@ void kt_python_start(void);
  * function, beyond which native frames say nothing new; or 0 if there were no frames. */
 uintptr_t kt_python_frames(struct kt_pen *pen);
 
-/* Also true where a Python of unknown layout cannot rule it out. */
+/* This works for any CPython. */
 bool kt_python_holds_gil(void);
 
 #endif /* KT_PYTHON_H */

@@ -48,9 +48,10 @@ static void write_stack(struct kt_walks *walks, char *text)
     struct kt_pen pen = {.at = text, .end = text + PYTHON_BYTES};
     uintptr_t interpreter = kt_python_frames(&pen);
     pen = (struct kt_pen){.at = pen.at, .end = text + TEXT_BYTES - 1};
-    /* Another thread may hold that lock and wait for the GIL, as threadpoolctl's does. */
-    if (!(kt_modules_need_lock() && kt_python_holds_gil()))
+    if (kt_modules_begin_searches()) {
         kt_native_frames(walks, interpreter, &pen);
+        kt_modules_end_searches();
+    }
     *pen.at = '\0';
 }
 

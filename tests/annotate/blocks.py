@@ -54,7 +54,10 @@ def frames():
         source = "\n" * 70000 + f"def {name}(): block()\n{name}()"
         exec(compile(source, f"/no/{name}\t.py", "exec"))
     descend(300)
-    thread = threading.Thread(target=block)
+
+
+def frames_on_thread():
+    thread = threading.Thread(target=frames)
     thread.start()
     thread.join()
 

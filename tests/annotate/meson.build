@@ -12,6 +12,7 @@ annotate_dependencies = declare_dependency(
 
 shared_library('block', 'block.c', dependencies: annotate_dependencies)
 shared_library('old_loader', 'old_loader.c')
+shared_library('slow_loader', 'slow_loader.c', dependencies: cc.find_library('dl'))
 executable('sites', 'sites.c', dependencies: annotate_dependencies, export_dynamic: true)
 if has_nvtx
   executable('remarks', 'remarks.c', dependencies: annotate_dependencies)

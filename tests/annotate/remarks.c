@@ -169,6 +169,7 @@ static void *steps_on_thread(void *count)
 
 SCENARIO(threads)
 {
+    nvtxInitialize(NULL);
     pthread_t others[4];
     for (size_t i = 0; i < 4; i++)
         others[i] = start_thread(steps_on_thread, (void *)number);
@@ -204,6 +205,11 @@ SCENARIO(fork_and_wait)
         exit(wait(&status) > 0 && status == 0 ? 0 : 1);
 }
 
+SCENARIO(nap)
+{
+    usleep((useconds_t)number * 1000);
+}
+
 SCENARIO(hold)
 {
     puts("held");
@@ -233,7 +239,7 @@ int main(int argc, char **argv)
         LISTED(nest),       LISTED(overlap),     LISTED(forms),         LISTED(domains),
         LISTED(mistakes),   LISTED(hand_over),   LISTED(threads),       LISTED(name_thread),
         LISTED(new_stream), LISTED(name_stream), LISTED(fork_and_wait), LISTED(hold),
-        LISTED(status),     {NULL, NULL},
+        LISTED(nap),        LISTED(status),      {NULL, NULL},
     };
     return run_scenarios(argv, scenarios);
 }

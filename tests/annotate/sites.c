@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "scenarios.h"
@@ -90,12 +91,12 @@ static void block_in_library(long unused)
 static void on_signal(int number)
 {
     (void)number;
-    synchronise(); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+    synchronise();
 }
 
 static void block_in_handler(long rounds)
 {
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     while (rounds--)
         raise(SIGUSR1); /* the signal */
 }
@@ -125,6 +126,20 @@ static void block_on_threads(long rounds)
     pthread_join(other, NULL);
 }
 
+static void fork_while_blocking(long forks)
+{
+    start_thread(alternate_on_thread, (void *)1000000);
+    while (forks--) {
+        usleep(0);
+        if (fork() == 0) {
+            alarm(10);
+            _exit(!dlopen("libm.so.6", RTLD_NOW));
+        }
+        int status;
+        REQUIRE(wait(&status) > 0 && status == 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -138,6 +153,7 @@ int main(int argc, char **argv)
         {"handler", block_in_handler},
         {"made", block_in_made_code},
         {"threads", block_on_threads},
+        {"fork", fork_while_blocking},
         {NULL, NULL},
     };
     REQUIRE(cuInit(0) == CUDA_SUCCESS);

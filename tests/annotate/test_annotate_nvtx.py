@@ -183,6 +183,12 @@ def test_no_trace_without_the_gpu(steps):
     assert steps or standin.SANITIZERS or status(result, "Threads") == [1]
 
 
+def test_a_flight_recorder_keeps_the_names():
+    steps = "name_thread init work " + "steps=30000 work " * 6
+    trace = trace_of(f"{steps} nap=900", KTRACE_MAX_SIZE="64K")
+    assert 0 < len(trace.events("range")) < 6 * 30000 and trace.events("label", name="main")
+
+
 def test_a_forked_child_has_only_its_own_ranges():
     trace = trace_of("name_thread steps=3 push=1 fork_and_wait init work push=2 pop pop")
     own = only(trace.events("range"))
@@ -192,7 +198,8 @@ def test_a_forked_child_has_only_its_own_ranges():
 
 @pytest.mark.parametrize("before", ["", "steps=1"])
 def test_a_child_of_a_recorded_process_records_nothing(before):
-    result = run(f"init work {before} fork_and_wait steps=200000")
+    steps = f"init work {before} fork_and_wait steps=200000"
+    result = run(steps, ASAN_OPTIONS="detect_leaks=0")  # The child lacks the worker's stack.
     assert len(Trace().events("range")) == bool(before) and "warning" not in result.stderr
 
 

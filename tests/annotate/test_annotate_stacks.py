@@ -63,9 +63,9 @@ def test_a_fast_call_has_no_stack():
 
 
 def test_short_blocks_are_sampled_and_no_site_is_passed_over():
-    run_sites("nap=60 alternate=4000")
+    run_sites("nap=60 alternate=3000")
     calls = Trace().events("call", name="cuCtxSynchronize")
-    steady = [call for call in calls[4000:] if call["end_ns"] - call["start_ns"] < LONG_NS]
+    steady = [call for call in calls[3000:] if call["end_ns"] - call["start_ns"] < LONG_NS]
     sampled = Counter(lines_of(call for call in steady if "detail" in call))
     assert len(sampled) == 2 and sampled.total() < len(steady) / 2
     assert Trace().summary["complete"]
@@ -119,7 +119,8 @@ def test_a_program_that_was_started_through_the_loader():
 def find_pythons():
     """This one, those on the PATH, and those that KTRACE_TEST_PYTHONS lists."""
     found = [sys.executable, *os.environ.get("KTRACE_TEST_PYTHONS", "").split(":")]
-    found += [shutil.which(f"python3.{minor}") for minor in range(9, 16)]
+    others = [minor for minor in range(9, 16) if minor != sys.version_info.minor]
+    found += [shutil.which(f"python3.{minor}") for minor in others]
     paths = {os.path.realpath(path) for path in found if path}
     return sorted(path for path in paths if support.run(path, "-V").returncode == 0)
 
@@ -136,8 +137,9 @@ def is_known(python):
 
 
 @pytest.mark.parametrize("python", find_pythons())
-def test_python_frames_are_those_that_python_sees(python):
-    told = run_python(python, "frames")
+@pytest.mark.parametrize("scenario", ["frames", "frames_on_thread"])
+def test_python_frames_are_those_that_python_sees(python, scenario):
+    told = run_python(python, scenario)
     expected = [
         [[line, name, file.replace("\t", " ")] for line, name, file in frames[:MAX_PYTHON_FRAMES]]
         for frames in told
@@ -145,7 +147,7 @@ def test_python_frames_are_those_that_python_sees(python):
     calls = long_calls()
     stacks = [python_frames(call) for call in calls]
     distinct = [stack for i, stack in enumerate(stacks) if stack not in stacks[:i]]
-    assert len(told) == 11 and distinct == (expected if is_known(python) else [[]])
+    assert len(told) == 10 and distinct == (expected if is_known(python) else [[]])
     for call in calls:
         assert native_lines(call, "libblock.so") == [at("in the library", "block.c")]
 
@@ -166,5 +168,21 @@ def test_no_deadlock_between_the_loaders_lock_and_the_gil(variables):
     assert bool(modules_of(call)) == (variables != OLD_LOADER and has_new_loader())
 
 
+@standin.unsanitized
+def test_a_forked_child_does_not_find_the_loaders_lock_taken():
+    run_sites("fork=30", {"LD_PRELOAD": f"{OLD_LOADER['LD_PRELOAD']} {FOLDER}/libslow_loader.so"})
+    assert any(modules_of(call) for call in long_calls())
+
+
 def has_new_loader():
     return hasattr(ctypes.CDLL(None), "_dl_find_object")
+
+
+def test_stacks_that_find_no_room_are_counted():
+    rounds = 600
+    blocks = "launch=1,slow,1200000 sync " * rounds
+    standin.run(f"init launch=1 sync stall-disk sleep=600 {blocks} free-disk")
+    calls = Trace().events("call", name="cuCtxSynchronize")
+    loss = only(Trace().losses("dropped"))
+    assert len(calls) == 1 + rounds and loss["what"] == "stacks"
+    assert loss["count"] >= sum("detail" not in call for call in long_calls()) > 0

@@ -1,0 +1,21 @@
+/* Preloaded, it has each search hold the loader's lock for so long that a fork comes in between. */
+
+#include <dlfcn.h>
+#include <link.h>
+#include <time.h>
+
+static int dawdle(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)object, (void)size, (void)unused;
+    nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    return 1;
+}
+
+int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
+{
+    static __typeof__(dl_iterate_phdr) *next;
+    if (!next)
+        next = (__typeof__(next))dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    next(dawdle, NULL);
+    return next(visit, data);
+}
