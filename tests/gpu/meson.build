@@ -39,6 +39,9 @@ workloads = {
   'attached': ['attached.cu', []],
   'waves': ['waves.cu', []],
 }
+if has_nvtx
+  workloads += {'places': ['places.cu', ['-g', '-Xlinker=--build-id', '-ldl']]}
+endif
 foreach name, recipe : workloads
   custom_target(
     name,
