@@ -23,7 +23,11 @@ static size_t kind_count;
 static const struct kt_stop taken = {KT_STEP_ASIDE, "stepped-aside",
                                      "another profiler was using CUPTI already"};
 
-static atomic_bool is_open, is_enabled, was_disabled, was_restarted;
+/* The process keeps up to 0.7 MB each time that CUPTI starts anew under several threads. */
+enum { MOST_RESTARTS = 16 };
+
+static atomic_bool is_open, is_enabled, was_disabled;
+static atomic_uint restarts;
 static _Atomic(void *) attached_cupti;
 
 static void set_switch(CUpti_ActivityAttribute attribute, uint8_t value)
@@ -76,7 +80,7 @@ static CUptiResult subscribe(bool *is_fresh)
     if (result != CUPTI_SUCCESS)
         return result;
     if (*is_fresh) { /* It numbers calls and streams anew. */
-        was_restarted = attached_cupti != NULL;
+        restarts += attached_cupti != NULL;
         is_enabled = was_disabled = false;
         kt_correlation_restart();
         kt_streams_restart();
@@ -193,7 +197,8 @@ void kt_session_leave(bool is_gpu_idle)
 {
     if (!is_open)
         return;
-    bool shuts_down = is_gpu_idle && graphs_survive_shutdown() && !kt_streams_have_captures();
+    bool shuts_down = is_gpu_idle && graphs_survive_shutdown() && !kt_streams_have_captures() &&
+                      restarts < MOST_RESTARTS;
     if (shuts_down) {
         is_enabled = false; /* So the flush need not hold threads back. */
         kt_session_close();
@@ -213,7 +218,7 @@ void kt_session_detach(void)
 
 bool kt_session_joins_graph_nodes(void)
 {
-    return !was_restarted || kt_cuda.cupti_version >= KT_CUPTI_13_1_1;
+    return !restarts || kt_cuda.cupti_version >= KT_CUPTI_13_1_1;
 }
 
 void *kt_session_attached_cupti(void)

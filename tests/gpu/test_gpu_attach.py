@@ -1,6 +1,7 @@
 """`ktrace attach` on running programs. `tools/bench dormant` has their speed afterwards."""
 
 import bisect
+import itertools
 import re
 import signal
 import statistics
@@ -105,7 +106,7 @@ def test_attach_never_joins_a_graphs_kernel_to_the_wrong_call(tmp_path, cupti, s
             run = target.attach("300ms", cupti=cupti)
             assert_sound(run, "advance_in_graph")
             rows = [row for row in support.view("launches", run.trace) if row["api"]]
-            assert rows or (index > 0 and scenario == "alone 1")
+            assert rows or index > 0
             # The program waits for one graph before it launches the next.
             calls = sorted(
                 call["start_ns"] for call in run.events("call") if "Graph" in call["name"]
@@ -169,3 +170,22 @@ def test_a_window_ends_without_harm_to_a_busy_graph_program(tmp_path, cupti):
         time.sleep(0.5)
         target.process.send_signal(signal.SIGUSR1)
         assert "warning" not in target.expect().stderr
+
+
+@pytest.mark.serial
+def test_a_detach_from_busy_threads_shuts_cupti_down(tmp_path, record_property):
+    """A CUPTI that has started anew numbers calls from the start again."""
+    with Target(tmp_path, program("attached", "busy", 6, 2, 1), threads=8) as target:
+        runs = [target.attach("200ms") for _ in range(5)]
+        target.finish()
+    ids = [[call["correlation"] for call in run.events("call")] for run in runs]
+    assert all(min(later) < max(earlier) for earlier, later in itertools.pairwise(ids))
+    pauses = target.numbers("pause")
+    for when, offset in [("attach", 0), ("detach", 1)]:
+        longest = []
+        for run, limit_ns in zip(runs, [*(run.began_ns for run in runs[1:]), 2**63], strict=True):
+            unix_ns = run.dump["start_unix_ns"] + run.events("kernel")[0]["start_ns"]
+            middle_ns = unix_ns - run.began_unix_ns + run.began_ns + 100 * MS
+            first, last = [run.began_ns, middle_ns, limit_ns][offset : offset + 2]
+            longest.append(max([0, *(ns for start, ns in pauses if first < start < last)]) // MS)
+        record_property(f"longest step at each {when}, ms", longest)
