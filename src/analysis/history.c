@@ -30,8 +30,8 @@ static void charge_slow_call(struct kt_state *state, struct kt_call_state *slow,
         const enum kt_cause cause = call->blockage->parts.causes[i];
         const int64_t from_ns = *cursor_ns;
         charge(parts, cause, cursor_ns, kt_min(edge_ns, until_ns));
-        kt_idleness_charge(
-            idle, (struct kt_charge){call->name, call->stack, cause, *cursor_ns - from_ns});
+        kt_idleness_charge(idle,
+                           (struct kt_charge){kt_caller_of(call), cause, *cursor_ns - from_ns});
     }
 }
 
@@ -49,7 +49,7 @@ void kt_history_note_drain(struct kt_device_state *device, const struct kt_call 
     struct kt_lost_lead *lead = &device->lost_lead;
     if (waits_for_gpu && (lead->has_kernel_since || lead->left_ns < drained_ns - call->start_ns))
         *lead = (struct kt_lost_lead){drained_ns - call->start_ns, cause, kt_work_of_call(call),
-                                      call->stack, false};
+                                      kt_caller_of(call), false};
 }
 
 static void walk(struct kt_state *state, const struct kt_thread_state *thread,

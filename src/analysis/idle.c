@@ -10,7 +10,8 @@ void kt_idleness_charge(struct kt_idleness *idle, struct kt_charge charge)
         return;
     struct kt_charge *least = idle->charges;
     for (struct kt_charge *each = least; each < idle->charges + idle->charge_count; each++) {
-        if (each->api == charge.api && each->stack == charge.stack && each->cause == charge.cause) {
+        if (each->caller.api == charge.caller.api && each->caller.stack == charge.caller.stack &&
+            each->caller.is_long == charge.caller.is_long && each->cause == charge.cause) {
             each->ns += charge.ns;
             return;
         }
@@ -32,7 +33,7 @@ static void charge_launch(struct kt_idleness *idle, const struct kt_call *call, 
     int64_t edge_ns = call->start_ns + call->ordinary_ns;
     for (unsigned i = 0; i < parts->count; edge_ns += parts->ns[i++]) {
         int64_t ns = kt_min(edge_ns + parts->ns[i], until_ns) - kt_max(edge_ns, from_ns);
-        kt_idleness_charge(idle, (struct kt_charge){call->name, call->stack, parts->causes[i], ns});
+        kt_idleness_charge(idle, (struct kt_charge){kt_caller_of(call), parts->causes[i], ns});
     }
 }
 
@@ -97,8 +98,8 @@ static void spend_lost_lead(struct kt_lost_lead *lead, struct kt_idleness *idlen
         kt_parts_add(idle, before.causes[i], before.ns[i] - spent_ns);
     }
     kt_idleness_blame(idleness, lead->call, left_ns - lead->left_ns);
-    kt_idleness_charge(idleness, (struct kt_charge){lead->call.name, lead->stack, lead->cause,
-                                                    left_ns - lead->left_ns});
+    kt_idleness_charge(idleness,
+                       (struct kt_charge){lead->caller, lead->cause, left_ns - lead->left_ns});
 }
 
 void kt_idle_close(struct kt_state *state, struct kt_device_state *device,

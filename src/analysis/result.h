@@ -77,9 +77,21 @@ static inline bool kt_cause_waits_for_gpu(enum kt_cause cause)
            cause == KT_CAUSE_LAUNCH_BLOCKING || cause == KT_CAUSE_QUEUE_FULL;
 }
 
-/* Idle time for which the blocked calls of one API, with one stack, are to blame. */
-struct kt_charge {
+/* What blocked calls are told apart by. Long ones are more likely to have a stack. */
+struct kt_caller {
     uint32_t api, stack;
+    bool is_long;
+};
+
+static inline struct kt_caller kt_caller_of(const struct kt_call *call)
+{
+    enum { LONG_NS = 1000000 };
+    return (struct kt_caller){call->name, call->stack, call->end_ns - call->start_ns >= LONG_NS};
+}
+
+/* Idle time for which they are to blame. */
+struct kt_charge {
+    struct kt_caller caller;
     enum kt_cause cause;
     int64_t ns;
 };

@@ -107,7 +107,7 @@ struct kt_device_state {
         int64_t left_ns;
         enum kt_cause cause;
         struct kt_work call;
-        uint32_t stack;
+        struct kt_caller caller;
         bool has_kernel_since;
     } lost_lead;
 };

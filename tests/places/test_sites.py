@@ -73,13 +73,26 @@ def test_idle_time_outranks_blocked_time(tmp_path):
 def test_calls_without_a_stack_stay_apart(tmp_path):
     path = save(tmp_path, syncing_loop([python(TRAIN)] * 2 + [None] * 8))
     assert [(row["site"], row["calls"]) for row in view("sites", path)] == [
-        (None, 8),
         ("train.py:88", 2),
+        (None, 8),
     ]
     result = run(REPORT, "--view", "sites", path)
     assert "(no stack)" in result.stdout
     assert "no stack for 8 of 10 blocked calls" in result.stderr
     assert finding(path)["line"] == 88
+
+
+def test_short_calls_with_no_stack_count_only_for_short_calls(tmp_path):
+    events = syncing_loop([python(MAIN)] * 3)
+    for step in range(40):
+        now, stack = 5600 + 400 * step, python(TRAIN) if step == 9 else None
+        events += launch(100 + 2 * step, now, now + 10, now + 200)
+        events.append(call("cuStreamSynchronize", 101 + 2 * step, now + 10, now + 210, stack))
+    path = save(tmp_path, events)
+    short, long, unknown = view("sites", path)
+    assert (short["line"], long["line"], finding(path)["line"]) == (88, 120, 88)
+    assert short["cost_ns"] < long["cost_ns"] == long["estimated_cost_ns"]
+    assert short["estimated_cost_ns"] == short["cost_ns"] + unknown["cost_ns"]
 
 
 def test_no_line_is_named_if_the_costly_calls_have_no_stack(tmp_path):

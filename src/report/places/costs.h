@@ -4,12 +4,11 @@
 #include "analysis/findings.h"
 #include "report/places/stacks.h"
 
-/* What the blocked calls of one API cost for one cause, with one stack or with none. */
+/* What one caller's blocked calls cost for one cause. */
 struct kt_cost {
-    uint32_t api, stack;
+    struct kt_caller caller;
     enum kt_cause cause;
-    uint64_t calls;
-    uint64_t main_calls; /* Those for which this was the largest cause. */
+    uint64_t calls; /* Those for which this was the largest cause. */
     kt_sum blocked_ns;
     kt_sum idle_ns[2]; /* In the steady state, and in start-up. */
     int64_t longest_ns;
@@ -27,10 +26,13 @@ void kt_sites_add_call(struct kt_sites *sites, const struct kt_call *call);
 void kt_sites_add_gap(struct kt_sites *sites, const struct kt_operation *ended_by);
 void kt_sites_release(struct kt_sites *sites);
 
-static inline kt_sum kt_cost_judged_idle_ns(const struct kt_cost *cost, bool includes_startup)
-{
-    return cost->idle_ns[0] + (includes_startup ? cost->idle_ns[1] : 0);
-}
+enum kt_measure { KT_STEADY_IDLE, KT_ALL_IDLE, KT_BLOCKED };
+
+kt_sum kt_cost_measure(const struct kt_cost *cost, enum kt_measure measure);
+
+/* Stacks are a sample. This gives each of sites->costs its measure, with that of the calls that
+ * have no stack shared out among like calls that have one, if any do. The caller frees it. */
+double *kt_sites_estimate(const struct kt_sites *sites, enum kt_measure measure);
 
 /* The site that costs most for a finding's cause; or NULL, also if that may have no stack. */
 const struct kt_site *kt_sites_blame(struct kt_sites *sites, const struct kt_trace *trace,

@@ -14,15 +14,17 @@ struct row {
     size_t serial;
     uint64_t calls;
     kt_sum judged_ns, startup_ns, blocked_ns;
+    double estimated_ns, estimated_blocked_ns;
     struct kt_ledger idle, blocked;
     const struct kt_cost *main, *longest;
 };
 
 struct rows {
     KT_ARRAY(struct row *) list;
+    bool has_estimates; /* That differ from what was measured. */
 };
 
-static void put_row(struct kt_report *report, const struct row *row)
+static void put_row(struct kt_report *report, const struct row *row, bool has_estimates)
 {
     const struct kt_site *site = row->site;
     const struct kt_work *longest = &row->longest->longest;
@@ -32,12 +34,14 @@ static void put_row(struct kt_report *report, const struct row *row)
         KT_SITE_CELLS("SITE", site),
         kt_text_cell("module", NULL, site ? site->frame.module : NULL),
         kt_duration_cell("cost_ns", "GPU IDLE", row->judged_ns),
+        kt_duration_cell("estimated_cost_ns", has_estimates ? "ESTIMATED" : NULL,
+                         (kt_sum)(row->estimated_ns + 0.5)),
         kt_duration_cell("idle_ns", NULL, idle_ns),
         kt_duration_cell("startup_idle_ns", NULL, row->startup_ns),
         kt_duration_cell("blocked_ns", "BLOCKED", row->blocked_ns),
         kt_count_cell("calls", "CALLS", row->calls),
         kt_text_cell("cause", "CAUSE", kt_cause_name(cause)),
-        kt_name_cell("api", "CALL", kt_names_borrow(&report->names, row->main->api)),
+        kt_name_cell("api", "CALL", kt_names_borrow(&report->names, row->main->caller.api)),
         kt_id_cell("pid", kt_report_pid_title(report),
                    kt_report_pid(report, longest->kind ? longest->process : KT_UNKNOWN)),
         kt_wide_id_cell("longest_call", "LONGEST",
@@ -51,13 +55,13 @@ static void put_row(struct kt_report *report, const struct row *row)
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
 
-static void add_cost(struct row *row, const struct kt_cost *cost, bool includes_startup)
+static void add_cost(struct row *row, const struct kt_cost *cost, enum kt_measure judged)
 {
-    row->calls += cost->main_calls;
-    row->judged_ns += kt_cost_judged_idle_ns(cost, includes_startup);
+    row->calls += cost->calls;
+    row->judged_ns += kt_cost_measure(cost, judged);
     row->startup_ns += cost->idle_ns[1];
     row->blocked_ns += cost->blocked_ns;
-    row->idle.ns[cost->cause] += kt_cost_judged_idle_ns(cost, true);
+    row->idle.ns[cost->cause] += kt_cost_measure(cost, KT_ALL_IDLE);
     row->blocked.ns[cost->cause] += cost->blocked_ns;
     if (!row->main || cost->blocked_ns > row->main->blocked_ns)
         row->main = cost;
@@ -68,23 +72,27 @@ static void add_cost(struct row *row, const struct kt_cost *cost, bool includes_
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = *(void *const *)left, *b = *(void *const *)right;
-    if (a->judged_ns != b->judged_ns)
-        return a->judged_ns > b->judged_ns ? -1 : 1;
-    if (a->blocked_ns != b->blocked_ns)
-        return a->blocked_ns > b->blocked_ns ? -1 : 1;
+    if (a->estimated_ns != b->estimated_ns)
+        return a->estimated_ns > b->estimated_ns ? -1 : 1;
+    if (a->estimated_blocked_ns != b->estimated_blocked_ns)
+        return a->estimated_blocked_ns > b->estimated_blocked_ns ? -1 : 1;
     return a->serial < b->serial ? -1 : 1;
 }
 
 static struct rows rank_sites(struct kt_report *report)
 {
-    const bool includes_startup = kt_verdict_of_trace(&report->stats).includes_startup;
+    const enum kt_measure judged =
+        kt_verdict_of_trace(&report->stats).includes_startup ? KT_ALL_IDLE : KT_STEADY_IDLE;
     struct kt_sites *sites = &report->sites;
+    double *idle_ns = kt_sites_estimate(sites, judged);
+    double *blocked_ns = kt_sites_estimate(sites, KT_BLOCKED);
     struct kt_map index = {0};
     struct rows rows = {0};
     for (size_t i = 0; i < sites->costs.count; i++) {
         const struct kt_cost *cost = sites->costs.items[i];
-        const struct kt_site *site = kt_stacks_site(&sites->stacks, report->trace, cost->stack);
-        const uint64_t key = site ? 0 : cost->api;
+        const struct kt_site *site =
+            kt_stacks_site(&sites->stacks, report->trace, cost->caller.stack);
+        const uint64_t key = site ? 0 : cost->caller.api;
         struct row *row = kt_map_get(&index, (uintptr_t)site, key);
         if (!row) {
             row = KT_NEW(struct row);
@@ -92,8 +100,13 @@ static struct rows rank_sites(struct kt_report *report)
             row->serial = i;
             kt_must(kt_map_put(&index, (uintptr_t)site, key, row) && KT_PUSH(rows.list, row));
         }
-        add_cost(row, cost, includes_startup);
+        add_cost(row, cost, judged);
+        row->estimated_ns += idle_ns[i];
+        row->estimated_blocked_ns += blocked_ns[i];
+        rows.has_estimates |= idle_ns[i] != (double)kt_cost_measure(cost, judged);
     }
+    free(idle_ns);
+    free(blocked_ns);
     kt_map_clear(&index, NULL);
     if (rows.list.count)
         qsort((void *)rows.list.items, rows.list.count, sizeof(void *), compare_rows);
@@ -122,17 +135,18 @@ static void say_what_is_missing(const struct rows *rows)
     if (without_stack)
         kt_terminal_complain("no stack for %s of %s: %s", KT_COUNT_OF(without_stack),
                              KT_COUNTED(calls, "blocked call"),
-                             without_stack < calls ? "the tracer limits how many it takes"
-                                                   : "their recorder took none");
+                             without_stack < calls
+                                 ? "the tracer takes a sample, which the ranking allows for"
+                                 : "their recorder took none");
 }
 
 static void write_sites(struct kt_report *report)
 {
-    static const struct kt_cost blank = {.api = KT_UNKNOWN};
+    static const struct kt_cost blank = {.caller.api = KT_UNKNOWN};
     struct rows rows = rank_sites(report);
-    put_row(report, &(struct row){.main = &blank, .longest = &blank});
+    put_row(report, &(struct row){.main = &blank, .longest = &blank}, rows.has_estimates);
     for (size_t i = 0; i < rows.list.count; i++)
-        put_row(report, rows.list.items[i]);
+        put_row(report, rows.list.items[i], rows.has_estimates);
     kt_table_end(&report->table);
     fflush(report->file);
     say_what_is_missing(&rows);
