@@ -243,7 +243,8 @@ static inline void move_operation(struct kt_replay *replay, struct kt_replay_str
         if (call)
             shift_ns = kt_min(shift_ns, clocks->host_ns + host_slack_ns);
         if (may_shorten)
-            shift_ns += shortening(operation, gpu, scenario);
+            shift_ns = kt_min(shift_ns + shortening(operation, gpu, scenario),
+                              event->end_ns - replay->first_ns);
         stream->shifts_ns[scenario] = shift_ns;
 
         const int64_t gain_ns = kt_max(until_ns, event->end_ns) -

@@ -67,8 +67,8 @@ static kt_sum larger_side(const struct kt_change *change)
     return larger(change->ns[KT_AFTER], change->ns[KT_AFTER] - change->change_ns);
 }
 
-/* Returns the change if it is real, or else 0. */
-static kt_sum add(struct kt_diff *diff, struct kt_change change)
+/* Returns whether the change is real. */
+static bool add(struct kt_diff *diff, struct kt_change change)
 {
     const bool is_better = change.change_ns < 0;
     const int smaller = is_better ? KT_AFTER : KT_BEFORE;
@@ -83,7 +83,7 @@ static kt_sum add(struct kt_diff *diff, struct kt_change change)
     }
     if (change.kind == KT_CHANGE_TOTAL || change.ns[KT_BEFORE] || change.ns[KT_AFTER])
         kt_must(KT_PUSH(diff->changes, change));
-    return change.status == KT_STATUS_NOISE ? 0 : change.change_ns;
+    return change.status != KT_STATUS_NOISE;
 }
 
 /* Steps through both sides' tallies by name. One that a side lacks is empty there. */
@@ -134,7 +134,8 @@ static double find_work_ratio(const struct kt_diff *diff)
                  is_near((double)b->total_ns, (double)a->total_ns * ratio))
             alike_ns += a->total_ns + b->total_ns;
     }
-    return alike_ns * 2 > all_ns && unchanged_ns * 5 < all_ns ? ratio : 1;
+    bool is_scaled = alike_ns * 2 > all_ns && unchanged_ns * 5 < all_ns;
+    return is_scaled && fabs(ratio - 1) > LEAST_TOTAL_SHARE ? ratio : 1;
 }
 
 static kt_sum tally_noise(const struct kt_work_tally *tally)
@@ -145,9 +146,26 @@ static kt_sum tally_noise(const struct kt_work_tally *tally)
            kt_min(tally->outlier_ns, LONGEST_OUTLIER_NS);
 }
 
+/* Over the rows that make up a total. */
 struct sums {
-    kt_sum real_ns, noise_ns;
+    kt_sum noise_ns;
+    kt_sum real_ns, real_noise_ns; /* The second is that of the noisiest real change. */
 };
+
+static void add_part(struct kt_diff *diff, struct kt_change change, kt_sum least_ns,
+                     struct sums *sums)
+{
+    /* What happens as often in a longer run, such as setting up, does not grow with the work. */
+    const uint64_t count = change.counts[KT_BEFORE];
+    if (count && count != KT_UNKNOWN64 && count == change.counts[KT_AFTER])
+        change.change_ns = change.ns[KT_AFTER] - change.ns[KT_BEFORE];
+    sums->noise_ns += change.noise_ns;
+    change.noise_ns = larger(change.noise_ns, least_ns);
+    if (add(diff, change)) {
+        sums->real_ns += change.change_ns;
+        sums->real_noise_ns = larger(sums->real_noise_ns, change.noise_ns);
+    }
+}
 
 static struct sums add_tallies(struct kt_diff *diff)
 {
@@ -165,9 +183,7 @@ static struct sums add_tallies(struct kt_diff *diff)
         change.counts[KT_AFTER] = b->count;
         if (a->count && b->count)
             change.noise_ns = larger(scaled(diff, tally_noise(a)), tally_noise(b));
-        sums.noise_ns += change.noise_ns;
-        change.noise_ns = larger(change.noise_ns, least_ns);
-        sums.real_ns += add(diff, change);
+        add_part(diff, change, least_ns, &sums);
     }
     return sums;
 }
@@ -207,12 +223,13 @@ static enum kt_cause host_speaker(const struct kt_diff *diff)
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++)
         for (int side = 0; side < KT_SIDES && kt_bottleneck_of(cause) == KT_HOST_BOUND; side++)
             both.ns[cause] += diff->sides[side].accounts[KT_ACCOUNT_COST].ns[cause];
-    return kt_ledger_largest(&both);
+    return kt_ledger_total(&both) ? kt_ledger_largest(&both) : KT_CAUSE_HOST;
 }
 
-static struct kt_change weigh_cause(const struct kt_diff *diff, enum kt_cause cause,
-                                    bool judges_startup)
+static struct kt_change weigh_cause(const struct kt_diff *diff, enum kt_cause cause)
 {
+    const bool judges_startup = diff->sides[KT_BEFORE].verdict.includes_startup ||
+                                diff->sides[KT_AFTER].verdict.includes_startup;
     kt_sum ns[KT_SIDES] = {0}, startup_ns[KT_SIDES] = {0};
     int64_t longest_ns[KT_SIDES] = {0};
     for (int side = 0; side < KT_SIDES; side++) {
@@ -245,25 +262,43 @@ static struct kt_change weigh_cause(const struct kt_diff *diff, enum kt_cause ca
     return change;
 }
 
+/* A wait counts as blocking only from some length on, and then takes over the host's idle time. So
+ * if the same calls were made, what merely moved between the two is no change. */
+static void discount_relabelling(const struct kt_diff *diff, struct kt_change *host,
+                                 struct kt_change *wait)
+{
+    const kt_sum calls = diff->sides[KT_AFTER].totals[KT_TOTAL_CALLS];
+    const kt_sum more_calls = calls - scaled(diff, diff->sides[KT_BEFORE].totals[KT_TOTAL_CALLS]);
+    if (size_of(more_calls) > part_of(calls, LEAST_TOTAL_SHARE) ||
+        (host->change_ns < 0) == (wait->change_ns < 0) ||
+        size_of(host->change_ns) * 2 < size_of(wait->change_ns) ||
+        size_of(host->change_ns + wait->change_ns) > host->noise_ns)
+        return;
+    host->noise_ns += size_of(wait->change_ns);
+    wait->noise_ns += size_of(wait->change_ns);
+}
+
+static void add_cause(struct kt_diff *diff, struct kt_change change, struct sums *sums)
+{
+    const bool is_erratic = can_be_chance(change.cause) || is_driver_work(change.cause);
+    const kt_sum least_ns = part_of(LARGER(diff, verdict.judged_ns),
+                                    is_erratic ? LEAST_ERRATIC_SHARE : LEAST_CAUSE_SHARE);
+    add_part(diff, change, larger(least_ns, LEAST_CAUSE_NS), sums);
+}
+
 static struct sums add_causes(struct kt_diff *diff)
 {
-    const kt_sum run_ns = LARGER(diff, verdict.judged_ns);
-    const bool judges_startup = diff->sides[KT_BEFORE].verdict.includes_startup ||
-                                diff->sides[KT_AFTER].verdict.includes_startup;
-    const enum kt_cause speaker = host_speaker(diff);
-    struct sums sums = {0};
+    struct kt_change host = weigh_cause(diff, host_speaker(diff));
+    struct sums sums = {.noise_ns = LEAST_CAUSE_NS};
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++) {
-        if (kt_bottleneck_of(cause) == KT_HOST_BOUND && cause != speaker)
+        if (kt_bottleneck_of(cause) == KT_HOST_BOUND)
             continue;
-        struct kt_change change = weigh_cause(diff, cause, judges_startup);
-        const bool is_erratic = can_be_chance(cause) || is_driver_work(cause);
-        const kt_sum least_ns =
-            part_of(run_ns, is_erratic ? LEAST_ERRATIC_SHARE : LEAST_CAUSE_SHARE);
-        sums.noise_ns += change.noise_ns;
-        change.noise_ns = larger(change.noise_ns, larger(least_ns, LEAST_CAUSE_NS));
-        sums.real_ns += add(diff, change);
+        struct kt_change change = weigh_cause(diff, cause);
+        if (kt_bottleneck_of(cause) == KT_SYNC_BOUND || cause == KT_CAUSE_FREE)
+            discount_relabelling(diff, &host, &change);
+        add_cause(diff, change, &sums);
     }
-    sums.noise_ns = larger(sums.noise_ns, LEAST_CAUSE_NS);
+    add_cause(diff, host, &sums);
     return sums;
 }
 
@@ -275,7 +310,8 @@ static void add_total(struct kt_diff *diff, const char *name, enum kt_total tota
     struct kt_change change = change_of(diff, KT_CHANGE_TOTAL, name, diff->sides[0].totals[total],
                                         diff->sides[1].totals[total]);
     const bool is_explained = (parts.real_ns < 0) == (change.change_ns < 0) &&
-                              size_of(parts.real_ns) * 2 > size_of(change.change_ns);
+                              size_of(parts.real_ns) * 2 > size_of(change.change_ns) &&
+                              size_of(parts.real_ns) > parts.real_noise_ns;
     const enum kt_total whole = total == KT_TOTAL_IDLE ? KT_TOTAL_BUSY : total;
     change.noise_ns = larger(is_explained ? 0 : larger(parts.noise_ns, LEAST_KERNEL_NS),
                              part_of(LARGER(diff, totals[whole]), LEAST_TOTAL_SHARE));
@@ -314,8 +350,9 @@ void kt_diff_make(struct kt_diff *diff, const struct kt_digest sides[KT_SIDES])
     add_total(diff, "busy", KT_TOTAL_BUSY, work);
     add_total(diff, "idle", KT_TOTAL_IDLE, causes);
     add_total(diff, "run", KT_TOTAL_RUN,
-              (struct sums){(work.real_ns + causes.real_ns) / gpus,
-                            (work.noise_ns + causes.noise_ns) / gpus});
+              (struct sums){(work.noise_ns + causes.noise_ns) / gpus,
+                            (work.real_ns + causes.real_ns) / gpus,
+                            larger(work.real_noise_ns, causes.real_noise_ns) / gpus});
     diff->run = diff->changes.items[diff->changes.count - 1];
     if (diff->run.status == KT_STATUS_LESS)
         diff->regressions = 0; /* With one limit gone, the next one shows. */

@@ -29,7 +29,10 @@ static struct reading share_in(const struct kt_condition *condition, const struc
     const kt_sum value = figure_in(condition, digest);
     if (kt_condition_whole(condition) == KT_WHOLE_RUN)
         return (struct reading){value, digest->verdict.judged_ns, "the run"};
-    return (struct reading){value, digest->totals[KT_TOTAL_DURATION] * digest->gpus, "the trace"};
+    const bool is_sum =
+        condition->figure != KT_FIGURE_TOTAL || condition->total != KT_TOTAL_STARTUP;
+    return (struct reading){value, digest->totals[KT_TOTAL_DURATION] * (is_sum ? digest->gpus : 1),
+                            "the trace"};
 }
 
 static struct reading read_figure(const struct kt_condition *condition,
