@@ -206,10 +206,9 @@ static struct lane *choose_lane(struct row *row, struct span span, int64_t margi
         kt_must(KT_PUSH(row->open, span));
         return &row->first;
     }
-    const struct kt_heap_entry *soonest = kt_heap_top(&row->others);
     struct kt_heap_entry entry = {.key = span.end_ns};
-    if (soonest && soonest->key <= free_by) {
-        entry.item = soonest->item;
+    if (row->others.entries.count && kt_heap_top(&row->others)->key <= free_by) {
+        entry.item = kt_heap_top(&row->others)->item;
         kt_heap_replace_top(&row->others, entry);
     } else {
         entry.item = KT_NEW(struct lane);
