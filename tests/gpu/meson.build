@@ -36,6 +36,7 @@ workloads = {
   'endings': ['endings.cu', '-Xlinker=--export-dynamic'],
   'jobs': ['jobs.cu', []],
   'load': ['load.cu', []],
+  'gains': ['gains.cu', []],
   'attached': ['attached.cu', []],
   'waves': ['waves.cu', []],
 }
