@@ -7,7 +7,7 @@
 
 enum {
     MOST_OPEN = 1 << 17,
-    MOST_CLOSING = 1 << 12, /* Each that closes out of turn costs a step for all opened after it. */
+    MOST_CLOSING = 1 << 13, /* Each that closes out of turn costs a step for all opened after it. */
     MOST_SCOPES = 1 << 19,
 };
 

@@ -193,8 +193,8 @@ def test_too_many_names_are_still_counted(tmp_path):
 
 
 def test_too_many_open_ranges_are_a_loss(tmp_path):
-    path = save(tmp_path, [nvtx("r", n, 5000 + n) for n in range(4100)])
-    assert ranges(path)["r"]["count"] == 4100
+    path = save(tmp_path, [nvtx("r", n, 9000 + n) for n in range(8196)])
+    assert ranges(path)["r"]["count"] == 8196
     losses = summary("--range", "r", path)["losses"]
     assert [(loss["kind"], loss["count"]) for loss in losses] == [("crowded", 4)]
 

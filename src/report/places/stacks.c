@@ -127,9 +127,11 @@ const struct kt_site *kt_stacks_site(struct kt_stacks *stacks, const struct kt_t
         struct choice best = {.owner = KT_OWNERS};
         struct walk walk = {&stacks->symbols, trace, KT_OWNER_USER, choose, .context = &best};
         walk_stack(&walk, stack);
-        if (best.owner == KT_OWNER_LIBRARY && !best.frame.file) /* It was passed over unopened. */
+        if (best.owner == KT_OWNER_LIBRARY && !best.frame.file) { /* It was passed over unopened. */
             best.frame =
                 *kt_symbols_resolve(&stacks->symbols, best.frame, trace->start_unix_ns)->list.items;
+            best.frame.lacks = KT_LACKS_NOTHING; /* Nothing that its user could mend. */
+        }
         site = best.owner == KT_OWNERS ? &none : find_site(stacks, &best.frame);
         kt_must(kt_map_put(&stacks->by_stack, 0, stack, site));
     }
