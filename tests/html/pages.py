@@ -9,7 +9,7 @@ from support import BUILD, output_of, report
 
 CALL, KERNEL, COMMUNICATION, COPY, MEMSET, GAP, RANGE, MARK, UNFINISHED = range(9)
 HOSTILE = '</script><b>"=1+1<!--<script>'
-Span = namedtuple("Span", "kind lane name start end correlation")
+Span = namedtuple("Span", "kind pid name start end correlation")
 
 
 class Page:
@@ -26,7 +26,16 @@ class Page:
         spans, start = [], 0
         for kind, lane, name, step, length, correlation, *_ in self.data["spans"][:-1]:
             start += step
-            spans.append(Span(kind, lane, names.get(name), start, start + length, correlation))
+            spans.append(
+                Span(
+                    kind,
+                    self.timeline["lanes"][lane]["pid"],
+                    names.get(name),
+                    start,
+                    start + length,
+                    correlation,
+                )
+            )
         findings, places = self.timeline["findings"], self.timeline["places"]
         self.worst = [None if each["span"] is None else spans[each["span"]] for each in findings]
         self.places = [(each["title"], spans[each["span"]]) for each in places]
@@ -36,8 +45,13 @@ class Page:
         return [each for each in self.spans if each.kind in (KERNEL, COMMUNICATION)]
 
     def stretches_in_full(self):
-        windows = [(each["from_ns"], each["to_ns"]) for each in self.timeline["windows"]]
-        return [*windows, (self.timeline["horizon_ns"], self.summary["duration_ns"] + 1)]
+        """Each one's start and end, and its pid if it is for one process."""
+        pids = {lane["process"]: lane["pid"] for lane in self.timeline["lanes"]}
+        windows = [
+            (each["from_ns"], each["to_ns"], pids[each["process"]])
+            for each in self.timeline["windows"]
+        ]
+        return [*windows, (self.timeline["horizon_ns"], self.summary["duration_ns"] + 1, None)]
 
     def overview_ns(self, lane_kind):
         """The time that the overview shows for each series, and how far rounding can move it."""

@@ -18,7 +18,14 @@ def times(spans):
 
 
 @pytest.mark.parametrize(
-    "filters", [[], ["--kernel", "burn"], ["--from", "500ms", "--to", "520ms"], ["--stream", "99"]]
+    "filters",
+    [
+        [],
+        ["--kernel", "burn"],
+        ["--from", "500ms", "--to", "520ms"],
+        ["--pid", "1"],
+        ["--range", "*"],
+    ],
 )
 def test_a_small_trace_is_whole_within_its_filters(filters):
     arguments = [*filters, RECORDED / "demo.bin"]
@@ -34,7 +41,7 @@ def test_the_summary_and_the_tables_are_those_of_the_views():
     trace = RECORDED / "demo.bin"
     page, expected = Page(trace), summary(trace)
     assert {key: page.summary[key] for key in expected} == expected
-    for name in "kernels", "calls", "streams", "waves", "processes":
+    for name in "kernels", "calls", "streams", "sites", "waves", "processes":
         rows = [
             {key: row.get(f"{key}_full", row[key]) for key in row if not key.endswith("_full")}
             for row in page.data[name]["rows"]
@@ -64,10 +71,11 @@ def test_a_long_trace_keeps_all_that_it_says_it_does(tmp_path, program):
     stretches = page.stretches_in_full()
     steady = dict(page.places)["A steady stretch"]
     for each in [steady, *page.worst]:
-        assert any(start <= each.end and each.start <= end for start, end in stretches)
-    for start, end in stretches[:1] + stretches[-2:]:
+        assert any(start <= each.end and each.start <= end for start, end, _ in stretches)
+    for start, end, pid in stretches[:1] + stretches[-2:]:
         kept = [each for each in page.kernels() if each.end > start and each.start < end]
-        assert times(kept) == launches("--from", f"{start}ns", "--to", f"{end}ns", trace)
+        filters = ["--from", f"{start}ns", "--to", f"{end}ns"] + ["--pid", pid] * bool(pid)
+        assert times(each for each in kept if pid in (None, each.pid)) == launches(*filters, trace)
 
     shown, slack = page.overview_ns("gpu")
     expected = {"busy": page.summary["totals"]["busy_ns"], **page.summary["idle_by_cause_ns"]}

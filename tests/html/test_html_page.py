@@ -4,7 +4,7 @@ import pytest
 from browser import CONTROL, SHIFT
 from pages import HOSTILE, annotated, simulate
 from spec import OPEN, Writer, launch, span
-from support import RECORDED, report, summary, view
+from support import RECORDED, dump, report, summary, view
 
 TRACE = RECORDED / "torch-item.bin"
 
@@ -70,7 +70,7 @@ def test_a_click_on_a_finding_shows_its_worst_instance_in_its_colour(visit):
     page, finding = visit(TRACE), summary(TRACE)["findings"][0]
     assert page.texts("#verdict")[0].startswith("Sync-bound: ")
     card = page.texts(".finding")[0]
-    assert all(finding[key] in card for key in ("title", "evidence", "fix"))
+    assert all(finding[key] in card for key in ("title", "evidence", "fix", "estimate"))
 
     page.click(".finding h2")
     syncs = [row for row in view("blocked", TRACE) if row["cause"] == "sync"]
@@ -107,7 +107,7 @@ def test_the_mouse_zooms_pans_and_selects(visit):
     page.click("#selection button", row["api"])
     assert page.value("view.selected.start") == row["api_start_ns"]
     page.click("#zoom-all")
-    assert extent(page) == [0, summary(TRACE)["duration_ns"]]
+    assert extent(page) == [dump(TRACE)["events"][0]["start_ns"], summary(TRACE)["duration_ns"]]
     page.click("#zoom-in")
     assert length(page) < summary(TRACE)["duration_ns"]
 
@@ -153,6 +153,24 @@ def test_tables_sort_by_value_filter_and_lead_to_the_timeline(visit):
     assert "PARTS" in page.texts("th")
 
 
+def test_a_finding_and_the_sites_name_the_users_line(visit, tmp_path):
+    events = []
+    for step in range(20):
+        at, stack = step * 2000, f"p\t88\tstep\t/home/me/{HOSTILE[2:]}.py\n"
+        sync = {"kind": "call", "name": "cuStreamSynchronize", "tid": 1, "stream": 7}
+        events += launch(2 * step, at, at + 10, at + 1000)
+        events += [
+            {**span(at + 5, at + 1002), **sync, "correlation": 2 * step + 1, "detail": stack}
+        ]
+    page = visit(Writer().events(events).end().save(tmp_path / "trace.bin"))
+    site = f"{HOSTILE[2:]}.py:88"
+    assert page.texts(".finding code") == [site]
+    page.click("#tabs button", "Sites")
+    assert site in page.texts("td")
+    page.click("td:not(.text) button")
+    assert selection(page).startswith("cuStreamSynchronize")
+
+
 def test_the_queue_is_as_deep_as_the_summary_says(visit):
     trace = RECORDED / "queued-900.bin"
     depth = summary(trace)["totals"]["max_depth"]
@@ -168,8 +186,11 @@ def test_names_stay_text_and_losses_show(visit, tmp_path):
     page.click("td button", HOSTILE)
     assert page.texts("#selection b") == [HOSTILE]
     assert page.texts("#matches")[0].startswith("3 found")
-    page.click("#tabs button", "Losses")
-    assert HOSTILE in page.texts("td")
+    page.value("search(' ATEN*d ')")
+    assert page.texts("#matches")[0].startswith("1 found")
+    for tab in "Ranges", "Losses":
+        page.click("#tabs button", tab)
+        assert HOSTILE in page.texts("td")
     assert page.value("[...document.scripts].filter(script => !script.type).length") == 1
     assert "1+1" not in "".join(page.texts("b:not(#selection b)"))
 

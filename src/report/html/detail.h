@@ -9,6 +9,7 @@
 
 struct kt_window {
     int64_t from_ns, to_ns;
+    uint32_t process; /* Unknown for all of them. */
 };
 
 /* A span that is worth a look, such as the longest call that one cause blocked. */
@@ -24,12 +25,13 @@ struct kt_spot {
 struct kt_detail {
     struct kt_spot *spots; /* Set these first. The caller changes the spots as it finds better. */
     size_t spot_count;
+    size_t process_count; /* Of those that pass the filter. */
 
     KT_ARRAY(struct kt_span) spans;
     bool is_thinned;
     int64_t horizon_ns;                 /* All that ends from here on is kept. */
     int64_t long_ns;                    /* So is all that lasts this long. */
-    KT_ARRAY(struct kt_window) windows; /* In order, and apart. */
+    KT_ARRAY(struct kt_window) windows; /* By process, in order, and apart. */
     uint64_t count_by_bits[64];         /* Of all spans, by the bits in their duration. */
 };
 

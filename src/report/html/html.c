@@ -98,6 +98,12 @@ static void add_call(struct kt_report *report, const struct kt_call *call)
     TELL_GUESTS(on_call, report, call)
 }
 
+static void add_range(struct kt_report *report, const struct kt_range *range)
+{
+    struct page *page = report->state;
+    TELL_GUESTS(on_range, report, range)
+}
+
 static void add_unfinished(struct kt_report *report, const struct kt_unfinished *unfinished)
 {
     struct page *page = report->state;
@@ -168,6 +174,7 @@ const struct kt_view kt_html_view = {
     .on_operation = add_operation,
     .on_gap = add_gap,
     .on_call = add_call,
+    .on_range = add_range,
     .on_unfinished = add_unfinished,
     .end = write_page,
     .release = release_page,

@@ -4,6 +4,11 @@
 
 #include "analysis/must.h"
 
+struct column {
+    const char *key, *title, *last_title;
+    enum kt_cell_type type;
+};
+
 struct kt_section {
     struct kt_output output;
     struct kt_output *json;
@@ -14,7 +19,7 @@ struct kt_section {
 
     /* Of the table being written: */
     const char *key;
-    KT_ARRAY(struct kt_cell) columns;
+    KT_ARRAY(struct column) columns;
     uint64_t rows;
     long start;
 };
@@ -82,9 +87,12 @@ static void add_row(struct kt_output *output, const struct kt_cell *cells, size_
     if ((size_t)(ftell(section->text.stream) - section->start) > section->most_table_bytes)
         return;
     for (size_t i = 0; i < count; i++) {
-        kt_must(i < section->columns.count || KT_PUSH(section->columns, cells[i]));
-        if (cells[i].type != KT_CELL_UNKNOWN)
-            section->columns.items[i].type = cells[i].type;
+        kt_must(i < section->columns.count ||
+                KT_PUSH(section->columns,
+                        (struct column){.key = cells[i].key, .title = cells[i].title}));
+        struct column *column = &section->columns.items[i];
+        column->last_title = cells[i].title;
+        column->type = cells[i].type == KT_CELL_UNKNOWN ? column->type : cells[i].type;
     }
     make_row(section, cells, count);
     section->json->add_row(section->json, section->row.items, section->row.count);
@@ -103,10 +111,11 @@ static void put_columns(struct kt_section *section)
     struct kt_output *json = section->json;
     json->begin_table(json, key_with(section, section->key, "_columns"), NULL, 0);
     for (size_t i = 0; i < section->columns.count; i++) {
-        const struct kt_cell *column = &section->columns.items[i];
+        const struct column *column = &section->columns.items[i];
         const struct kt_cell cells[] = {
             kt_text_cell("key", NULL, column->key),
             kt_text_cell("title", NULL, column->title),
+            kt_text_cell("last_title", NULL, column->last_title),
             kt_text_cell("type", NULL, column->type < KT_COUNT(types) ? types[column->type] : NULL),
         };
         json->add_row(json, cells, KT_COUNT(cells));

@@ -7,7 +7,8 @@
 /* A JSON document for the page: the JSON format, within a limit of size. It differs thus:
  *  - A name is its brief form, and the whole one follows as KEY_full if that is another.
  *  - Long texts are cut, and so are long tables. KEY_count tells how many rows there were.
- *  - KEY_columns has each column's key, title and type. A table with no key gets `rows`. */
+ *  - KEY_columns has each column's key and type, and its title in the first and the last row.
+ *  - A table with no key gets the key `rows`. */
 struct kt_section;
 
 struct kt_section *kt_section_create(size_t most_table_bytes, size_t most_text_bytes);

@@ -31,7 +31,7 @@ struct kt_span {
      * repeated here, since a deep queue puts it far from the detail that is kept. */
     struct kt_box partner;
     uint64_t correlation, bytes;
-    uint32_t depth;
+    uint32_t process, depth;
     uint8_t kind, partner_kind;
     bool has_partner;
     /* The largest parts of an operation's delay, a call's blocked time or a gap. */

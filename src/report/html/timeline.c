@@ -10,6 +10,9 @@ void kt_timeline_init(struct kt_timeline *timeline, const struct kt_report *repo
     timeline->overview.to_ns = timeline->filter->to_ns;
     timeline->detail.spots = timeline->spots.items;
     timeline->detail.spot_count = KT_SPOTS;
+    for (size_t i = 0; i < report->trace->process_count; i++)
+        timeline->detail.process_count +=
+            kt_filter_takes_process(timeline->filter, &report->trace->processes[i]);
 }
 
 void kt_timeline_release(struct kt_timeline *timeline)
@@ -103,6 +106,7 @@ void kt_timeline_add_operation(struct kt_timeline *timeline, const struct kt_ope
         .box = box_of_operation(timeline, event),
         .correlation = event->correlation,
         .bytes = event->bytes,
+        .process = event->process,
         .depth = (uint32_t)operation->depth,
         .kind = kind_of(operation),
         .has_partner = operation->call != NULL,
@@ -132,6 +136,7 @@ void kt_timeline_add_gap(struct kt_timeline *timeline, const struct kt_operation
     struct kt_span span = {
         .box = {event->start_ns - ended_by->idle_ns, event->start_ns, gpu->index, KT_UNKNOWN},
         .correlation = event->correlation,
+        .process = event->process,
         .kind = KT_SPAN_GAP,
     };
     join_operation(timeline, &span, ended_by);
@@ -147,7 +152,11 @@ void kt_timeline_add_call(struct kt_timeline *timeline, const struct kt_call *ca
                           const struct kt_operation *first)
 {
     struct kt_span span = {
-        .box = box_of_call(timeline, call), .correlation = call->correlation, .kind = KT_SPAN_CALL};
+        .box = box_of_call(timeline, call),
+        .correlation = call->correlation,
+        .process = call->process,
+        .kind = KT_SPAN_CALL,
+    };
     if (first)
         join_operation(timeline, &span, first);
     struct kt_lane *thread = timeline->lanes.all.items[span.box.lane];
@@ -176,6 +185,7 @@ struct kt_span kt_timeline_span_of_unfinished(struct kt_timeline *timeline,
     return (struct kt_span){
         .box = {start_ns, kt_max(start_ns, unfinished->last_seen_ns), lane->index, work->name},
         .correlation = work->correlation,
+        .process = work->process,
         .kind = KT_SPAN_UNFINISHED,
     };
 }
@@ -184,6 +194,11 @@ void kt_timeline_add_event(struct kt_timeline *timeline, const struct kt_event *
 {
     const struct kt_filter *filter = timeline->filter;
     const struct kt_process *process = &timeline->trace->processes[event->process];
+    /* Another profiler's capture can begin minutes into its trace. */
+    if (!timeline->has_begun && event->kind != KT_LABEL) {
+        timeline->overview.from_ns = kt_max(filter->from_ns, event->start_ns);
+        timeline->has_begun = true;
+    }
     if ((event->kind != KT_RANGE && event->kind != KT_MARK) ||
         !kt_filter_takes_process(filter, process))
         return;
@@ -196,6 +211,7 @@ void kt_timeline_add_event(struct kt_timeline *timeline, const struct kt_event *
         .box = {event->start_ns, end_ns, thread_lane(timeline, event->process, tid)->index,
                 event->name},
         .correlation = KT_UNKNOWN64,
+        .process = event->process,
         .kind = event->kind == KT_RANGE ? KT_SPAN_RANGE : KT_SPAN_MARK,
     };
     kt_detail_add(&timeline->detail, &span);

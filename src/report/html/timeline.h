@@ -8,6 +8,7 @@
 struct kt_timeline {
     const struct kt_trace *trace;
     const struct kt_filter *filter;
+    bool has_begun;
     struct kt_lanes lanes;
     struct kt_overview overview;
     struct kt_spots spots;
@@ -18,7 +19,7 @@ struct kt_timeline {
 void kt_timeline_init(struct kt_timeline *timeline, const struct kt_report *report);
 void kt_timeline_release(struct kt_timeline *timeline);
 
-/* Takes ranges and marks, and passes over other events. */
+/* Takes every event first, and keeps the ranges and marks. */
 void kt_timeline_add_event(struct kt_timeline *timeline, const struct kt_event *event);
 void kt_timeline_add_operation(struct kt_timeline *timeline, const struct kt_operation *operation);
 void kt_timeline_add_gap(struct kt_timeline *timeline, const struct kt_operation *ended_by);

@@ -217,6 +217,7 @@ static void put_extent(const struct writer *writer, struct kt_output *output)
         const struct kt_cell cells[] = {
             kt_instant_cell("from_ns", NULL, kt_max(detail->windows.items[i].from_ns, 0)),
             kt_instant_cell("to_ns", NULL, detail->windows.items[i].to_ns),
+            kt_id_cell("process", NULL, detail->windows.items[i].process),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
     }

@@ -70,10 +70,14 @@ function search(text)
 {
     const needle = text.trim().toLowerCase(), verdicts = new Map();
     const id = /^\d+$/.test(needle) ? Number(needle) : NaN;
+    const pieces = needle.split('*'); // As in the names of groups of ranges.
+    const holds = text => pieces.reduce((from, piece) => {
+        const at = from < 0 ? -1 : text.indexOf(piece, from);
+        return at < 0 ? -1 : at + piece.length;
+    }, 0) >= 0;
     const hasName = ({name}) => {
         if (!verdicts.has(name))
-            verdicts.set(name,
-                         [name.brief, name.full].some(each => each.toLowerCase().includes(needle)));
+            verdicts.set(name, [name.brief, name.full].some(each => holds(each.toLowerCase())));
         return verdicts.get(name);
     };
     found = needle ? spans.filter(span => span.correlation === id && span.kind !== GAP) : [];
@@ -94,7 +98,7 @@ function goToNextFound()
         goTo(found[(found.indexOf(view.selected) + 1) % found.length]);
 }
 
-function findName(name)
+function find(name)
 {
     search(byId('search').value = name.replace(/…$/, ''));
     byId('timeline').scrollIntoView({block: 'nearest'});
@@ -110,8 +114,9 @@ function goToPlace(place)
         const around = step =>
             span.row
                 .spans[clamp(span.row.spans.indexOf(span) + step, 0, span.row.spans.length - 1)];
-        const [from, to] = detailed.find(([from, to]) => from <= span.start && to >= span.start) ??
-                           [-Infinity, Infinity];
+        const [from, to] =
+            span.row.inFull.find(([from, to]) => from <= span.start && to >= span.start) ??
+            [-Infinity, Infinity];
         show(Math.max(from, around(-40).start), Math.min(to, around(40).end));
     }
 }

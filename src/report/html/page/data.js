@@ -99,12 +99,19 @@ const placeOf = ({span}) => written[span] ?? null;
 const lengthOf = span => span.end - span.start;
 const mainPart = span => span.parts?.reduce((a, b) => a && a.ns >= b.ns ? a : b, null);
 
-// The stretches in which no span is left out.
-const detailed = timeline.thinned ? [
-    ...timeline.windows.filter(each => each.from_ns < timeline.horizon_ns)
-        .map(each => [each.from_ns, Math.min(each.to_ns, timeline.horizon_ns)]),
-    [timeline.horizon_ns, Infinity],
-] : [[-Infinity, Infinity]];
+// The stretches in which none of a process's spans is left out; with no process, of any one's.
+function stretchesInFull(process)
+{
+    if (!timeline.thinned)
+        return [[-Infinity, Infinity]];
+    const isTaken = each =>
+        each.from_ns < timeline.horizon_ns &&
+        (process === undefined || each.process === null || each.process === process);
+    const windows = timeline.windows.filter(isTaken).map(each => [each.from_ns, each.to_ns]);
+    const last =
+        windows.at(-1)?.[1] >= timeline.horizon_ns ? windows.pop()[0] : timeline.horizon_ns;
+    return [...windows.map(([from, to]) => [from, Math.min(to, last)]), [last, Infinity]];
+}
 
 // Each lane's series hold their mean in each bin.
 for (const lane of lanes)

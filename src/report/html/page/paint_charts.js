@@ -75,7 +75,7 @@ function paintQueue(row, top, height)
     if (!row.entries) {
         const scale = viewColumns();
         const most =
-            Math.max(1, ...scale.columns.map(({bin}) => meanOf(row.means, bin, scale.bins)));
+            Math.max(0.1, ...scale.columns.map(({bin}) => meanOf(row.means, bin, scale.bins)));
         paintStack(pen, scale, new Map([['queue', row.means]]), top, height, most);
         return most;
     }
@@ -101,7 +101,7 @@ function paintMap()
     context.fillStyle = colour('muted');
     context.fillText('Whole run', 12, height / 2);
     context.fillStyle = context.strokeStyle = colour('accent');
-    for (const [from, to] of timeline.thinned ? detailed : [])
+    for (const [from, to] of timeline.thinned ? stretchesInFull() : [])
         context.fillRect(...mark(from, to, height + 2, 3));
     context.lineWidth = 2;
     context.strokeRect(...mark(view.from, view.to, 1, height - 2));

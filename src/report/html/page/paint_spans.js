@@ -23,6 +23,8 @@ function paintSpan(row, span, top, height)
     const left = Math.max(xAt(span.start), LABEL_WIDTH), width = nearX(span.end) - left;
     const inset = row.type === 'use' && !isBusy ? height / 5 : 0;
     const main = span.kind === CALL || span.kind === GAP ? mainPart(span) : null;
+    if (inset && width > 2)
+        fillTime('card', span.start, span.end, top, height); // Over the overview.
     pen.globalAlpha = view.matches && !view.matches.has(span) ? 0.2 : 1;
     fillTime(main?.cause.name ?? key, span.start, span.end, top + inset, height - 2 * inset,
              row.type === 'use'   ? 0
@@ -51,9 +53,9 @@ function paintSpan(row, span, top, height)
 const sumOfParts = span => span.parts.reduce((sum, part) => sum + part.ns, 0);
 
 // Those of the stretches in view that are kept in full, and wide enough to read.
-function stretchesInFull()
+function stretchesToRead(row)
 {
-    return detailed.map(([from, to]) => [Math.max(from, view.from), Math.min(to, view.to)])
+    return row.inFull.map(([from, to]) => [Math.max(from, view.from), Math.min(to, view.to)])
         .filter(([from, to]) => to - from > 8 * nsPerPixel());
 }
 
@@ -67,16 +69,16 @@ function stretchesBetween(stretches)
 // Spans where they can be told apart; elsewhere the overview, under the spans that stand out.
 function paintSpanRow(row, top, height)
 {
+    const isCoarse = timeline.bin_ns > COARSE_PIXELS_A_BIN * nsPerPixel();
     const isSparse = ([from, to]) => {
         const [first, end] = spansTouching(row, from, to);
         const nsPerSpan = (to - from) / (end - first);
-        return nsPerSpan > LEAST_PIXELS_A_SPAN * nsPerPixel() ||
-               timeline.bin_ns > COARSE_PIXELS_A_BIN * nsPerPixel();
+        return nsPerSpan > LEAST_PIXELS_A_SPAN * nsPerPixel() || isCoarse;
     };
-    const sparse = stretchesInFull().filter(isSparse);
+    const sparse = stretchesToRead(row).filter(isSparse);
     row.overviewed = stretchesBetween(sparse);
     within(row.overviewed, () => {
-        pen.globalAlpha = view.matches ? 0.2 : 1;
+        pen.globalAlpha = view.matches ? 0.2 : isCoarse ? 0.5 : 1;
         paintStack(pen, viewColumns(), row.series, top, height);
     });
 

@@ -39,7 +39,7 @@ function paintRow(row)
 {
     const top = topOf(row) + paddingOf(row), height = row.height - 2 * paddingOf(row);
     if (row.type === 'queue')
-        row.note = `${row.entries ? 'max' : 'mean, to'} ${count(paintQueue(row, top, height))}`;
+        row.note = `${row.entries ? 'max' : 'means up to'} ${count(paintQueue(row, top, height))}`;
     else
         paintSpanRow(row, top, height);
 }
@@ -65,7 +65,7 @@ function paintAxis(ticks)
         fillBox('line', x, 4, 1, AXIS_HEIGHT - 4);
         fillText('muted', text, x + 4, AXIS_HEIGHT / 2);
     }
-    for (const [from, to] of timeline.thinned ? detailed : [])
+    for (const [from, to] of timeline.thinned ? stretchesInFull() : [])
         fillTime('accent', from, to, AXIS_HEIGHT - 3, 3, 2);
 }
 
@@ -87,9 +87,11 @@ function showLegend()
             .map(entry => swatch(...entry)));
 }
 
-function showExtent()
+function showExtent(rowsInView)
 {
-    const isInFull = detailed.some(([from, to]) => from <= view.from && to >= view.to);
+    const isInFull = rowsInView.every(
+        row => !row.series.size ||
+               row.inFull.some(([from, to]) => from <= view.from && to >= view.to));
     byId('extent').value =
         `${duration(view.to - view.from)} of ${duration(whole.to - whole.from)}` +
         (isInFull ? '' : ' · partly an overview');
@@ -123,5 +125,5 @@ function paintTimeline()
     }
     paintMap();
     showLegend();
-    showExtent();
+    showExtent(rowsInView);
 }

@@ -28,6 +28,7 @@ function addRow(type, lane, label, rowSpans = [], series = new Map())
         index: rows.length,
         top: rowsHeight(),
         height: ROW_HEIGHTS[type],
+        inFull: stretchesInFull(lane?.process ?? null),
         overviewed: [], // The stretches that were last painted from the series.
         reach: rowSpans.map(span => latest = Math.max(latest, span.end)),
     };
@@ -91,7 +92,9 @@ function addGpuRows(gpu, streams)
 {
     const operations = streams.flatMap(stream => stream.spans.filter(isOperation));
     const shares = new Map([...gpu.series].filter(([key]) => key !== 'queue'));
-    addRow('use', gpu, 'GPU busy or idle', gpu.spans.concat(operations), shares);
+    const use = addRow('use', gpu, 'GPU busy or idle', gpu.spans.concat(operations), shares);
+    if (new Set(streams.map(stream => stream.process)).size === 1)
+        use.inFull = stretchesInFull(streams[0].process);
     const queue = addRow('queue', gpu, 'Queue depth');
     queue.means = gpu.series.get('queue') ?? [];
     if (timeline.thinned)

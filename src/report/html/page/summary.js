@@ -39,16 +39,16 @@ function cardOf(finding, index)
 {
     const worst = placeOf(timeline.findings[index]);
     const tag = text => element('span', {className: 'tag'}, text);
-    const place = finding.file && visible(finding.file) + (finding.line ? `:${finding.line}` : '');
+    const place = finding.site &&
+                  element('code', {title: visible(finding.file ?? '')}, visible(finding.site));
     const card = element(
         'article', {className: `finding card${worst ? ' has-place' : ''}`},
         element('h2', {}, `${index + 1}. ${visible(finding.title)}`),
         mutedLine(visible(finding.evidence)), line(element('b', {}, 'Fix: '), visible(finding.fix)),
-        finding.estimate && mutedLine(visible(finding.estimate)),
+        finding.estimate && line(element('b', {}, 'Estimate: '), visible(finding.estimate)),
         element('p', {className: 'facts'}, tag(finding.cause), finding.harmless && tag('harmless'),
-                finding.estimated_gain_ns > 0 &&
-                    tag(`estimated gain ${duration(finding.estimated_gain_ns)}`),
-                place && element('code', {}, place), worst && link('Show the worst →', null)));
+
+                place, worst && link('Show the worst →', null)));
     card.style.borderLeftColor = cssColour(finding.cause);
     // A drag that selects text is no click.
     card.onclick = ({target}) => {
@@ -65,7 +65,8 @@ function showThinning()
     byId('thinned').hidden = !timeline.thinned;
     byId('thinned').textContent =
         'This run is too long to keep whole. The stretches marked in blue under the axis keep ' +
-        'everything: they lie around each finding\'s worst instance and the places under “Go to”. ' +
+        `everything${timeline.windows[0]?.process === null ? '' : ' of one process'}: ` +
+        'they lie around each finding\'s worst instance and the places under “Go to”. ' +
         `Elsewhere the rows show shares of time in steps of ${duration(timeline.bin_ns)}, and ` +
         `all that lasts ${duration(timeline.long_ns)} or more. For another stretch, run ` +
         'ktrace-report with --from and --to. Findings and tables count everything.';

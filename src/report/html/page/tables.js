@@ -9,6 +9,8 @@ const SUMMARY_LISTS = {
     stuck_calls: 'Stuck calls'
 };
 
+const ID_COLUMNS = ['correlation', 'longest_call'];
+
 const CELL_TEXTS = {
     duration,
     bytes,
@@ -25,20 +27,40 @@ const CELL_TEXTS = {
 const isText = ({type}) => ['text', 'name', 'parts'].includes(type);
 const textOf = (row, {key, type}) => row[key] === null ? '' : CELL_TEXTS[type](row[key]);
 
+function tableOf(title, data, key, command)
+{
+    const all = data?.[key] ?? [];
+    return {
+        title,
+        command,
+        rows: all,
+        held: all.length,
+        total: data?.[`${key}_count`],
+        columns: data?.[`${key}_columns`].filter(column => column.type),
+        order: null,
+    };
+}
+
+// The view of ranges ends with its slow instances, which have titles of their own.
+function splitRanges(table)
+{
+    const isSlow = row => row.kind === 'slow';
+    const columns = table.columns?.map(column => ({...column, title: column.last_title}));
+    return [
+        {...table, rows: table.rows.filter(row => !isSlow(row))},
+        {...table, rows: table.rows.filter(isSlow), title: 'Slow ranges', columns},
+    ];
+}
+
 function readTables()
 {
-    const views = VIEWS.map(title => [title, section(title.toLowerCase()), 'rows']);
-    const lists = Object.entries(SUMMARY_LISTS).map(([key, title]) => [title, summary, key]);
+    const views = VIEWS.map(title => tableOf(title, section(title.toLowerCase()), 'rows',
+                                             `--view ${title.toLowerCase()}`));
+    const lists = Object.entries(SUMMARY_LISTS)
+                      .map(([key, title]) => tableOf(title, summary, key, '--format json'));
     return [...views, ...lists]
-        .filter(([, data, key]) => data?.[key]?.length)
-        .map(([title, data, key]) => ({
-                 title,
-                 view: key === 'rows' ? `--view ${title.toLowerCase()}` : '--format json',
-                 rows: data[key],
-                 total: data[`${key}_count`],
-                 columns: data[`${key}_columns`].filter(column => column.type),
-                 order: null,
-             }));
+        .flatMap(table => table.title === 'Ranges' ? splitRanges(table) : table)
+        .filter(table => table.rows.some(row => row.site !== null || table.title !== 'Sites'));
 }
 
 function sortBy(table, column)
@@ -69,10 +91,12 @@ function cellOf(row, column)
 {
     const text = textOf(row, column);
     if (!isText(column))
-        return element('td', {}, text);
+        return element('td', {},
+                       ID_COLUMNS.includes(column.key) && text ? link(text, () => find(text))
+                                                               : text);
     const isCause = column.key === 'cause' && text;
     return element('td', {className: 'text', title: visible(row[`${column.key}_full`] ?? text)},
-                   column.type === 'name' && text ? link(text, () => findName(text))
+                   column.type === 'name' && text ? link(text, () => find(text))
                    : isCause                      ? swatch(text, text)
                                                   : text);
 }
@@ -94,9 +118,9 @@ function showTable(table, most = MOST_ROWS_SHOWN)
                     row => element('tr', {}, ...columns.map(column => cellOf(row, column))))));
 
     byId('table-note')
-        .replaceChildren(...[table.total > table.rows.length &&
-                                 `The page holds the first ${count(table.rows.length)} of ${
-                                     count(table.total)} rows; ${table.view} has all. `,
+        .replaceChildren(...[table.total > table.held &&
+                                 `The page holds the first ${count(table.held)} of ${
+                                     count(table.total)} rows; ${table.command} has all. `,
                              taken.length > most && link(`Show all ${count(taken.length)}`,
                                                          () => showTable(table, Infinity)),
     ].filter(Boolean));

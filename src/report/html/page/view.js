@@ -81,7 +81,8 @@ function goTo(span)
         isOperation(span) ? Math.min(span.start, span.partner?.start ?? Infinity) : span.start;
     const margin = Math.max((span.end - start) * 0.75, 20000);
     show(start - margin, span.end + margin);
-    scrollToRow(rows.findLast(row => row.type === 'heading' && row.index < span.row.index));
+    const heading = rows.findLast(row => row.type === 'heading' && row.index < span.row.index);
+    scroller.scrollTop = heading.top - AXIS_HEIGHT;
     if (span.partner)
         scrollToRow(span.partner.row);
     reveal(span);
