@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "annotate/labels.h"
 #include "apis.h"
 #include "clock.h"
 #include "correlation.h"
@@ -73,6 +74,7 @@ struct kt_thread *kt_this_thread(void)
     if (!log)
         return NULL;
     log->tid = (uint32_t)syscall(SYS_gettid);
+    kt_label_backward_thread(log->tid);
     pthread_setspecific(exit_key, log);
     log->next = logs;
     while (!atomic_compare_exchange_weak(&logs, &log->next, log))

@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 
 #include "clock.h"
 #include "drops.h"
@@ -60,6 +62,14 @@ static void set(struct table *table, uintptr_t key, uint32_t id, const char *nam
 void kt_label_thread(uint32_t tid, const char *name)
 {
     set(&threads, tid, tid, name);
+}
+
+void kt_label_backward_thread(uint32_t tid)
+{
+    static const char prefix[] = "pt_autograd_";
+    char name[16];
+    if (prctl(PR_GET_NAME, name) == 0 && strncmp(name, prefix, sizeof prefix - 1) == 0)
+        kt_label_thread(tid, name);
 }
 
 void kt_label_stream(const void *handle, const char *name)

@@ -9,6 +9,9 @@ enum { KT_LABEL_BYTES = 128 };
 
 void kt_label_thread(uint32_t tid, const char *name);
 
+/* Gives the calling thread its system name, if that is one of PyTorch's for a backward pass. */
+void kt_label_backward_thread(uint32_t tid);
+
 /* NVTX gives a stream's handle, which may be stale, and perhaps before there is a CUPTI to ask. So
  * a name waits until a traced call shows the handle's id. The last two take no lock. */
 void kt_label_stream(const void *handle, const char *name);

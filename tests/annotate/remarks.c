@@ -177,6 +177,18 @@ SCENARIO(threads)
         pthread_join(others[i], NULL);
 }
 
+static void *run_backward(void *unused)
+{
+    pthread_setname_np(pthread_self(), "pt_autograd_0");
+    work(0);
+    return unused;
+}
+
+SCENARIO(backward)
+{
+    pthread_join(start_thread(run_backward, NULL), NULL);
+}
+
 SCENARIO(name_thread)
 {
     nvtxNameOsThreadA((uint32_t)syscall(SYS_gettid), "main");
@@ -234,12 +246,12 @@ int main(int argc, char **argv)
 #name, name                                                                                \
     }
     static const struct scenario scenarios[] = {
-        LISTED(init),       LISTED(work),        LISTED(window),        LISTED(push),
-        LISTED(pop),        LISTED(start),       LISTED(steps),         LISTED(registered_steps),
-        LISTED(nest),       LISTED(overlap),     LISTED(forms),         LISTED(domains),
-        LISTED(mistakes),   LISTED(hand_over),   LISTED(threads),       LISTED(name_thread),
-        LISTED(new_stream), LISTED(name_stream), LISTED(fork_and_wait), LISTED(hold),
-        LISTED(nap),        LISTED(status),      {NULL, NULL},
+        LISTED(init),        LISTED(work),       LISTED(window),      LISTED(push),
+        LISTED(pop),         LISTED(start),      LISTED(steps),       LISTED(registered_steps),
+        LISTED(nest),        LISTED(overlap),    LISTED(forms),       LISTED(domains),
+        LISTED(mistakes),    LISTED(hand_over),  LISTED(backward),    LISTED(threads),
+        LISTED(name_thread), LISTED(new_stream), LISTED(name_stream), LISTED(fork_and_wait),
+        LISTED(hold),        LISTED(nap),        LISTED(status),      {NULL, NULL},
     };
     return run_scenarios(argv, scenarios);
 }

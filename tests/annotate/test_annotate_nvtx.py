@@ -131,6 +131,12 @@ def test_memory_stays_flat_under_ever_new_names():
     assert second - first < 10 * 1024  # How far the worker falls behind is chance.
 
 
+def test_a_backward_thread_works_in_its_callers_range():
+    trace = trace_of("init work push=1 backward pop")
+    assert names(trace.events("label")) == ["pt_autograd_0"]
+    assert only(support.view("ranges", "trace.bin"))["kernels"] == 1
+
+
 def test_registered_names_are_bounded():
     trace = trace_of("init work registered_steps=600000")
     assert names(trace.events("mark")) == ["step 0", "(too many registered names)"]
