@@ -17,10 +17,8 @@ extern "C" __global__ void aside()
 {
 }
 
-static void step(cudaStream_t stream)
+static void step(cudaStream_t stream, void *scratch)
 {
-    void *scratch;
-    CHECK(cudaMalloc(&scratch, 4096));
     nvtxRangePushA("forward");
     compute<<<1, 1, 0, stream>>>();
     nvtxRangePop();
@@ -50,11 +48,14 @@ int main(int argc, char **argv)
     nvtxNameCuStreamA(other, "other stream");
     load_kernel(compute);
     load_kernel(aside);
+    std::vector<void *> blocks(steps);
+    for (void *&block : blocks)
+        CHECK(cudaMalloc(&block, 4 << 20));
     aside<<<1, 1, 0, other>>>();
 
     nvtxRangeId_t epoch = nvtxRangeStartA("epoch");
-    for (long i = 0; i < steps; i++)
-        step(stream);
+    for (void *block : blocks)
+        step(stream, block);
     nvtxRangeEnd(epoch);
 
     mark_in_domain();
