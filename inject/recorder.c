@@ -14,6 +14,7 @@
 #include "identity.h"
 #include "message.h"
 #include "requests.h"
+#include "sampling/sampling.h"
 #include "session.h"
 #include "subscriber.h"
 #include "text.h"
@@ -163,9 +164,11 @@ static const char *wait_for_window(const struct kt_settings *settings, struct kt
 {
     window_settings = *settings;
     const char *why = NULL;
-    if (settings->follows_cuda_profiler)
-        why = kt_cuda_load(settings->cupti, err) < 0 ? err->message
-                                                     : kt_session_watch_windows(on_window);
+    /* Samples have a place only in modules that CUPTI has seen being loaded. */
+    if (settings->follows_cuda_profiler || settings->samples)
+        why = kt_cuda_load(settings->cupti, err) < 0
+                  ? err->message
+                  : kt_session_watch_windows(settings->follows_cuda_profiler ? on_window : NULL);
     awaits_window = !why && prepare_for_endings();
     if (awaits_window && !settings->follows_cuda_profiler && !kt_start_thread(begin_on_time, NULL))
         awaits_window = false;
@@ -185,6 +188,8 @@ void kt_recorder_start(const struct kt_settings *settings)
         return;
     int saved_errno = errno;
     adopt_process();
+    if (settings->samples)
+        kt_sampling_ask();
     struct kt_error err;
     const char *why = NULL;
     if (!last_stop && (settings->follows_cuda_profiler || settings->start_at_ns > kt_now()))

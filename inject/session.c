@@ -7,6 +7,7 @@
 #include "drops.h"
 #include "quiet.h"
 #include "requests.h"
+#include "sampling/sampling.h"
 #include "streams.h"
 #include "subscriber.h"
 
@@ -111,8 +112,10 @@ void kt_session_open(bool is_late, bool times_whole_graphs)
         result = enable_records(is_late);
     if (result == CUPTI_SUCCESS)
         result = kt_subscriber_listen(is_late);
-    if (result == CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS) {
+        kt_sampling_start();
         return;
+    }
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         kt_request_stop(&taken);
     else
@@ -190,7 +193,7 @@ static bool graphs_survive_shutdown(void)
 bool kt_session_can_shut_down(void)
 {
     return is_open && graphs_survive_shutdown() && !kt_subscriber_watches_windows() &&
-           kt_program_has_one_thread();
+           !kt_sampling_is_asked_for() && kt_program_has_one_thread();
 }
 
 void kt_session_leave(bool is_gpu_idle)
@@ -198,7 +201,7 @@ void kt_session_leave(bool is_gpu_idle)
     if (!is_open)
         return;
     bool shuts_down = is_gpu_idle && graphs_survive_shutdown() && !kt_streams_have_captures() &&
-                      restarts < MOST_RESTARTS;
+                      restarts < MOST_RESTARTS && !kt_sampling_is_asked_for();
     if (shuts_down) {
         is_enabled = false; /* So the flush need not hold threads back. */
         kt_session_close();

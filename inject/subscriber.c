@@ -9,6 +9,7 @@
 #include "fit.h"
 #include "quiet.h"
 #include "requests.h"
+#include "sampling/sampling.h"
 #include "streams.h"
 
 /* Numbers, since the headers of 12.1 lack them. */
@@ -63,6 +64,8 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     }
     if (is_exit && (api->role == KT_API_BEGINS_CAPTURE || api->role == KT_API_ENDS_CAPTURE))
         kt_streams_count_capture(api->role == KT_API_BEGINS_CAPTURE, kt_call_result(data));
+    if (kt_sampling_is_on && !is_exit && state == LISTENING)
+        kt_sampling_on_call(api, data);
     if (!is_exit)
         kt_quiet_pass(false);
     enum state now = state;
@@ -87,6 +90,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         on_call(KT_API_DEVICE_SYNC, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         kt_streams_forget_handles();
+        kt_sampling_on_resource(id, data);
         if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
             kt_calls_expect_faults();
     } else if ((int)domain == STATE_DOMAIN && id == STATE_FATAL_ERROR && state == LISTENING) {
@@ -142,6 +146,7 @@ CUptiResult kt_subscriber_take(bool *is_fresh)
     kt_apis_learn();
     state = SILENT;
     enable(true, STATE_DOMAIN, STATE_FATAL_ERROR); /* Fails before 12.2. */
+    kt_sampling_subscribe(subscriber);
     result = enable(true, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     return result ? result
                   : enable(true, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED);

@@ -13,6 +13,7 @@
 #include "correlation.h"
 #include "drops.h"
 #include "message.h"
+#include "sampling/sampling.h"
 #include "session.h"
 #include "text.h"
 #include "trace_file.h"
@@ -130,6 +131,7 @@ static void write_out(int64_t collected_ns)
         return;
     declare_open_work();
     kt_report_drops(writer);
+    kt_sampling_write(writer, false);
     kt_writer_flush(writer, kt_now(), last_look_ns);
     last_look_ns = collected_ns;
     kt_worker_begin_io();
@@ -144,7 +146,7 @@ static void end_trace(const char *ending, const char *trouble)
 {
     if (!is_worth_a_trace() && !trouble)
         return;
-    unsigned losses = noted_losses + kt_report_drops(writer);
+    unsigned losses = noted_losses + kt_report_drops(writer) + kt_sampling_write(writer, true);
     kt_writer_end(writer, kt_now(), ending);
 
     char path[PATH_MAX];
@@ -233,6 +235,7 @@ static void finish(const struct kt_stop *stop)
     kt_session_close();
     kt_call_log_drain(writer);
     size_t unfinished = kt_activity_drain_last(writer, !program_goes_on);
+    kt_sampling_stop(program_goes_on || !unfinished);
     note_fault();
     kt_annotations_end(writer, stop_ns);
     if (stop->parting == KT_PROCESS_ENDS)

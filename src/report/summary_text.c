@@ -4,6 +4,7 @@
 #include "analysis/must.h"
 #include "report/advice.h"
 #include "report/compare/estimate.h"
+#include "report/lines/lines.h"
 #include "report/losses.h"
 #include "report/prose.h"
 #include "report/summary.h"
@@ -268,4 +269,5 @@ void kt_summary_print(struct kt_report *report, const struct kt_findings *findin
         fputc('\n', report->file);
         kt_view_put_top_kernels(report, MOST_KERNELS);
     }
+    kt_lines_point_out(report);
 }

@@ -65,3 +65,4 @@ if cupti_folder != ''
 endif
 
 subdir('causes')
+subdir('sampling')
