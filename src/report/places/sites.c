@@ -113,7 +113,7 @@ static struct rows rank_sites(struct kt_report *report)
     return rows;
 }
 
-static void say_what_is_missing(const struct rows *rows)
+static void say_what_is_missing(const struct kt_report *report, const struct rows *rows)
 {
     struct kt_map modules = {0};
     uint64_t calls = 0, without_stack = 0;
@@ -132,7 +132,8 @@ static void say_what_is_missing(const struct rows *rows)
         free(prose.text);
     }
     kt_map_clear(&modules, NULL);
-    if (without_stack)
+    /* With no stack at all, a page has no table of sites to explain. */
+    if (without_stack && (without_stack < calls || report->view == &kt_sites_view))
         kt_terminal_complain("no stack for %s of %s: %s", KT_COUNT_OF(without_stack),
                              KT_COUNTED(calls, "blocked call"),
                              without_stack < calls
@@ -149,7 +150,7 @@ static void write_sites(struct kt_report *report)
         put_row(report, rows.list.items[i], rows.has_estimates);
     kt_table_end(&report->table);
     fflush(report->file);
-    say_what_is_missing(&rows);
+    say_what_is_missing(report, &rows);
     for (size_t i = 0; i < rows.list.count; i++)
         free(rows.list.items[i]);
     free((void *)rows.list.items);
