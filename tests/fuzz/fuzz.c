@@ -12,7 +12,7 @@
 static void parse_options(struct kt_options *options, uint32_t choice, char *path)
 {
     static char *const formats[] = {"--format=text", "--format=json", "--format=csv"};
-    static char *const exports[] = {"--format=perfetto", "--format=sqlite"};
+    static char *const exports[] = {"--format=html", "--format=perfetto", "--format=sqlite"};
     static char *const filters[] = {"--from=100us", "--to=1ms", "--kernel=k", "--stream=7"};
     static char *argv[6] = {"ktrace-report"}; /* The options keep pointers into it. */
     size_t views = 0;
