@@ -197,7 +197,7 @@ int kt_condition_parse(struct kt_condition *condition, const char *text, struct 
                      {">", {0, 0, 1}},  {"<", {1, 0, 0}},  {"=", {0, 1, 0}}};
     *condition = (struct kt_condition){.text = text};
     const char *rest = text + strcspn(text, "<>=!");
-    char buffer[LONGEST_WORD];
+    char buffer[LONGEST_WORD] = "";
     normalise(buffer, text, rest);
     size_t i = 0;
     while (i < KT_COUNT(relations) && !take(&rest, relations[i].text))
