@@ -90,7 +90,7 @@ static bool choose(void *context, const struct kt_frame *frame, enum kt_owner ow
 
 static void add_position(struct kt_prose *prose, const struct kt_frame *frame, bool in_full)
 {
-    const char *path = frame->file ? frame->file : frame->module;
+    const char *path = frame->file ? frame->file : frame->module ? frame->module : "";
     kt_prose_add(prose, "%s", in_full ? path : basename(path));
     if (frame->line)
         kt_prose_add(prose, ":%" PRIu32, frame->line);
