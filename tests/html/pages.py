@@ -3,8 +3,9 @@
 import json
 import re
 from collections import namedtuple
+from random import Random
 
-from spec import Writer, launch, span
+from spec import KINDS, Writer, launch, span
 from support import BUILD, output_of, report
 
 CALL, KERNEL, COMMUNICATION, COPY, MEMSET, GAP, RANGE, MARK, UNFINISHED = range(9)
@@ -68,6 +69,32 @@ def simulate(folder, program, kernels, *options):
     path = folder / f"{program}.bin"
     output_of(BUILD / "tests" / "sim" / "simulate", *options, program, kernels, path)
     return path
+
+
+def disorderly(path, seed):
+    """Events of every kind, whose fields are absent, extreme or at odds with each other."""
+    random = Random(seed)
+    events = []
+    for _ in range(150):
+        start = random.choice([0, 1000, random.randrange(10**6), random.randrange(10**18)])
+        fields = {
+            "end_ns": start + random.choice([0, 1, 10**5, 10**9, 10**18]),
+            "name": random.choice(
+                ["cuLaunchKernel", "cuCtxSynchronize", "ncclKernel", "\x1b\u202e"]
+            ),
+            "correlation": random.choice([random.randrange(20), 2**64 - 2]),
+            **{
+                key: random.choice([0, 1, 2**32 - 2])
+                for key in ("tid", "stream", "device", "direction")
+            },
+            "bytes": random.choice([0, 2**63]),
+            "flags": random.randrange(4),
+        }
+        known = {
+            key: value for key, value in fields.items() if key == "end_ns" or random.random() < 0.9
+        }
+        events.append({"kind": random.choice(KINDS[1:]), "start_ns": start, **known})
+    return Writer().events(events).end().save(path)
 
 
 def annotated(path, name="step", *losses):

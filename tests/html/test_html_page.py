@@ -2,7 +2,7 @@
 
 import pytest
 from browser import CONTROL, SHIFT
-from pages import HOSTILE, annotated, simulate
+from pages import HOSTILE, annotated, disorderly, simulate
 from spec import OPEN, Writer, launch, span
 from support import RECORDED, dump, report, summary, view
 
@@ -219,6 +219,16 @@ def test_a_trace_with_no_work_still_opens(visit, tmp_path):
     page.value("scroller.focus()")
     page.press("w", "ArrowDown", "Enter")
     assert page.texts("#verdict") == ["No kernel, copy or memset ran to its end."]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_every_span_of_a_disorderly_trace_can_be_shown(visit, tmp_path, seed):
+    page = visit(disorderly(tmp_path / "trace.bin", seed))
+    assert page.value("spans.length") > 50
+    page.value("for (const span of spans) { select(span); goTo(span); }")
+    page.value("for (const place of timeline.places) { goToPlace(place); paintTimeline(); }")
+    page.value("for (const tab of byId('tabs').children) tab.click()")
+    assert "NaN" not in page.texts("main")[0]
 
 
 def test_a_long_trace_says_what_it_keeps_and_scrolls_to_its_worst(visit, tmp_path):

@@ -97,6 +97,7 @@ const written = readSpans();
 const placeOf = ({span}) => written[span] ?? null;
 
 const lengthOf = span => span.end - span.start;
+const sumOf = parts => parts.reduce((sum, part) => sum + part.ns, 0);
 const mainPart = span => span.parts?.reduce((a, b) => a && a.ns >= b.ns ? a : b, null);
 
 // The stretches in which none of a process's spans is left out; with no process, of any one's.

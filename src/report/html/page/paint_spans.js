@@ -31,7 +31,7 @@ function paintSpan(row, span, top, height)
              : span.kind === MARK ? 2
                                   : 0.7);
     if (main && width > 2) {
-        const ordinary = span.kind === CALL ? lengthOf(span) - sumOfParts(span) : 0;
+        const ordinary = span.kind === CALL ? lengthOf(span) - sumOf(span.parts) : 0;
         if (ordinary > 0)
             fillTime(key, span.start, span.start + ordinary, top, height);
         paintParts(span.parts, span.start + ordinary, top + inset, height - 2 * inset);
@@ -49,8 +49,6 @@ function paintSpan(row, span, top, height)
     }
     pen.globalAlpha = 1;
 }
-
-const sumOfParts = span => span.parts.reduce((sum, part) => sum + part.ns, 0);
 
 // Those of the stretches in view that are kept in full, and wide enough to read.
 function stretchesToRead(row)

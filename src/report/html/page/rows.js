@@ -11,6 +11,7 @@ const ROW_HEIGHTS = {
     joins: 18
 };
 const MOST_RANGE_LEVELS = 12;
+const MOST_LANES_ABOVE_GPU = 8; // With more, its own rows come first, to stay in sight.
 
 const rows = [];
 const rowsHeight = () => rows.length ? rows.at(-1).top + rows.at(-1).height : AXIS_HEIGHT;
@@ -110,12 +111,15 @@ function addGroup(gpu, members)
     const owner = owners.length > 1 ? `${owners.length} processes` : owners[0];
     const streams = members.filter(lane => lane.kind === 'stream');
     addRow('heading', gpu, [gpu ? laneName(gpu) : 'Host', owner].filter(Boolean).join(' · '));
+    const isCrowded = members.length > MOST_LANES_ABOVE_GPU;
+    if (gpu && isCrowded)
+        addGpuRows(gpu, streams);
     members.filter(lane => lane.kind === 'thread').forEach(addThreadRows);
     if (streams.length)
         addRow('joins', null, '');
     for (const lane of streams)
         addRow('stream', lane, laneName(lane), lane.spans, lane.series);
-    if (gpu)
+    if (gpu && !isCrowded)
         addGpuRows(gpu, streams);
 }
 

@@ -53,7 +53,7 @@ function cardOf(finding, index)
     // A drag that selects text is no click.
     card.onclick = ({target}) => {
         if (worst && (target.matches('button') || getSelection().isCollapsed)) {
-            goTo(worst);
+            goTo(worst, finding.cause);
             scroller.focus({preventScroll: true});
         }
     };

@@ -74,11 +74,18 @@ function reveal(span)
         pan(span.start - (view.from + view.to) / 2);
 }
 
-// Selects it, and shows it with its wait and its neighbours.
-function goTo(span)
+// Where an operation began to wait for this cause, or else to wait at all.
+function startOfWait(span, cause)
 {
-    const start =
-        isOperation(span) ? Math.min(span.start, span.partner?.start ?? Infinity) : span.start;
+    const index = span.parts?.findIndex(part => part.cause.name === cause) ?? -1;
+    return index < 0 ? span.partner?.start ?? span.start
+                     : span.start - sumOf(span.parts.slice(index));
+}
+
+// Selects it, and shows it with its wait and its neighbours.
+function goTo(span, cause)
+{
+    const start = isOperation(span) ? Math.min(span.start, startOfWait(span, cause)) : span.start;
     const margin = Math.max((span.end - start) * 0.75, 20000);
     show(start - margin, span.end + margin);
     const heading = rows.findLast(row => row.type === 'heading' && row.index < span.row.index);
