@@ -111,8 +111,8 @@ function paintTimeline()
     for (const {x} of ticks)
         fillBox('page', x, 0, 1, height);
     paintLosses(height);
-    rowsInView.forEach(paintRow);
     paintJoins(rowsInView);
+    rowsInView.forEach(paintRow);
     if (view.selected)
         paintSelection(view.selected);
     fillBox('card', 0, 0, LABEL_WIDTH, height);
