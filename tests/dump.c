@@ -54,15 +54,19 @@ static void open_record(size_t index)
 
 static void put_event(const struct kt_event *record, const struct kt_trace *trace)
 {
-    static const char *const kinds[] = {NULL,       "call",  "kernel", "copy", "memset",
-                                        "overhead", "range", "mark",   "label"};
+    static const char *const kinds[] = {NULL,       "call",  "kernel", "copy",  "memset",
+                                        "overhead", "range", "mark",   "label", "samples"};
     const struct kt_event *unknown = &kt_unknown_event;
     put_text("kind", kinds[record->kind]);
     put_text("name", record->name == KT_UNKNOWN ? NULL : trace->names[record->name]);
     put_text("detail", record->detail == KT_UNKNOWN ? NULL : trace->names[record->detail]);
     NUMBER(start_ns), NUMBER(end_ns), NUMBER(correlation), NUMBER(process), NUMBER(tid);
-    NUMBER(stream), NUMBER(channel), NUMBER(graph_node), NUMBER(cuda_event), NUMBER(bytes);
-    NUMBER(address), NUMBER(local_bytes_total), NUMBER(error), NUMBER(flags), NUMBER(device);
+    NUMBER(stream), NUMBER(graph_node);
+    if (record->kind == KT_SAMPLES)
+        NUMBER(stall), NUMBER(line), NUMBER(samples), NUMBER(offset);
+    else
+        NUMBER(channel), NUMBER(cuda_event), NUMBER(bytes), NUMBER(address);
+    NUMBER(local_bytes_total), NUMBER(error), NUMBER(flags), NUMBER(device);
     NUMBER(gpu), NUMBER(context), NUMBER(stream_kind), NUMBER(graph), NUMBER(registers);
     NUMBER(static_shared_bytes), NUMBER(dynamic_shared_bytes), NUMBER(local_bytes_per_thread);
     NUMBER(direction), NUMBER(source_memory), NUMBER(target_memory), NUMBER(overhead);

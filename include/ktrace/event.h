@@ -18,6 +18,7 @@ enum kt_event_kind {
     KT_RANGE = 6,    /* An NVTX range. It and the kinds below are the program's own remarks. */
     KT_MARK = 7,     /* An NVTX mark, which ends as it starts. */
     KT_LABEL = 8,    /* Gives its `name` to its `stream` or, if it has none, to its `tid`. */
+    KT_SAMPLES = 9,  /* Warp samples at one place in the kernel `name`, taken before start_ns. */
 };
 
 enum kt_stream_kind {
@@ -49,6 +50,31 @@ enum kt_overhead_kind {
     KT_OVERHEAD_PROFILER = 5, /* A tracer's own stall. */
 };
 
+/* What a sampled warp was doing, in NVIDIA's words. */
+enum kt_stall_reason {
+    KT_STALL_OTHER = 0,
+    KT_STALL_SELECTED = 1,
+    KT_STALL_NOT_SELECTED = 2,
+    KT_STALL_WAIT = 3,
+    KT_STALL_LONG_SCOREBOARD = 4,
+    KT_STALL_SHORT_SCOREBOARD = 5,
+    KT_STALL_BARRIER = 6,
+    KT_STALL_MEMBAR = 7,
+    KT_STALL_BRANCH_RESOLVING = 8,
+    KT_STALL_MATH_PIPE_THROTTLE = 9,
+    KT_STALL_MIO_THROTTLE = 10,
+    KT_STALL_LG_THROTTLE = 11,
+    KT_STALL_TEX_THROTTLE = 12,
+    KT_STALL_IMC_MISS = 13,
+    KT_STALL_NO_INSTRUCTIONS = 14,
+    KT_STALL_DISPATCH_STALL = 15,
+    KT_STALL_DRAIN = 16,
+    KT_STALL_SLEEPING = 17,
+    KT_STALL_WARPGROUP_ARRIVE = 18,
+    KT_STALL_GMMA = 19,
+    KT_STALL_MISC = 20,
+};
+
 enum kt_event_flag {
     KT_CAPTURED = 1 << 0, /* The call went into a stream capture, and so ran nothing. */
     KT_UNNESTED = 1 << 1, /* A range by start and end, which spans all threads of its process. */
@@ -63,17 +89,30 @@ struct kt_event {
     int64_t end_ns;
     uint64_t correlation; /* Shared, within a process, by a call and all that it caused. */
     uint64_t graph_node;
-    uint64_t cuda_event; /* The event that a call records, waits for or synchronises with. */
-    uint64_t bytes;      /* Copied, set or allocated. */
-    uint64_t address;    /* Allocated or released. */
-    uint32_t stream;     /* Unique within a process. */
-    uint32_t channel;    /* The hardware queue. */
+    union {
+        uint64_t cuda_event; /* The event that a call records, waits for or synchronises with. */
+        uint64_t line;       /* Of samples, in the file that `detail` names. */
+    };
+    union {
+        uint64_t bytes; /* Copied, set or allocated. */
+        uint64_t samples;
+    };
+    union {
+        uint64_t address; /* Allocated or released. */
+        uint64_t offset;  /* Of samples that have no line: bytes from the kernel's start. */
+    };
+    uint32_t stream; /* Unique within a process. */
+    union {
+        uint32_t channel; /* The hardware queue. */
+        uint32_t stall;   /* Of samples: enum kt_stall_reason. */
+    };
 
     /* From here on, fields repeat from launch to launch: the event's "shape". */
     uint64_t local_bytes_total; /* Local memory reserved for the whole device. */
     uint32_t kind;              /* enum kt_event_kind */
     uint32_t name;              /* Of the API function or the kernel; see kt_trace.names. */
-    uint32_t detail;            /* A second name: a call's stack, or a range's or mark's domain. */
+    uint32_t detail;            /* A second name: a call's stack, a range's or mark's domain, or
+                                 * the device function of samples and, after a tab, their file. */
     uint32_t process;           /* Index into kt_trace.processes. */
     uint32_t tid;
     uint32_t error;  /* A call's CUresult or cudaError_t; 0 is success. */

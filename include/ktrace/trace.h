@@ -16,6 +16,7 @@ enum kt_process_flag {
      * attach or a window. So some work was in flight at that edge. */
     KT_STARTED_LATE = 1 << 1,
     KT_STOPPED_EARLY = 1 << 2,
+    KT_HAS_SAMPLES = 1 << 3,
 };
 
 struct kt_process {

@@ -5,7 +5,7 @@ format_writer = declare_dependency(
   include_directories: includes,
   link_with: static_library(
     'ktrace-writer',
-    files('batch.c', 'chunk.c', 'encoder.c', 'schema.c', 'writer.c') + unknown_source,
+    files('batch.c', 'chunk.c', 'encoder.c', 'schema.c', 'stall_names.c', 'writer.c') + unknown_source,
     include_directories: includes,
     dependencies: [xxhash, zstd.partial_dependency(compile_args: true, includes: true)],
     gnu_symbol_visibility: 'hidden',
@@ -20,5 +20,6 @@ format_reader_sources = files(
   'origin.c',
   'scanner.c',
   'schema.c',
+  'stall_names.c',
   'table.c',
 )

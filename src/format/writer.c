@@ -169,8 +169,8 @@ static void write_batch(struct kt_writer *writer, struct kt_batch *batch)
 
 void kt_writer_add_flags(struct kt_writer *writer, uint32_t flags)
 {
+    writer->facts_changed |= (writer->process.flags & flags) != flags;
     writer->process.flags |= flags;
-    writer->facts_changed = true;
 }
 
 void kt_writer_set_gpu(struct kt_writer *writer, const struct kt_gpu *gpu)

@@ -264,7 +264,7 @@ int kt_reader_advance(struct kt_reader *reader, struct kt_error *err)
         if (!reader->current)
             return 0;
         event = &reader->current->event;
-    } while (event->kind < KT_CALL || event->kind > KT_LABEL); /* From a later release. */
+    } while (event->kind < KT_CALL || event->kind > KT_SAMPLES); /* From a later release. */
 
     event->start_ns -= start;
     if (event->end_ns != KT_NO_TIME)

@@ -70,7 +70,7 @@ static struct kt_event random_event(uint64_t *seed, int64_t now_ns, int variety)
         if (draw(seed) % 3)
             memcpy(bytes + at, &word, 4);
     }
-    event.kind = KT_CALL + (uint32_t)draw_below(seed, KT_LABEL);
+    event.kind = KT_CALL + (uint32_t)draw_below(seed, KT_SAMPLES);
     event.device = (uint32_t)draw_below(seed, 3);
     event.start_ns = now_ns - (int64_t)(draw_bits(seed, 36) % (uint64_t)(now_ns + 1));
     event.end_ns = event.start_ns + (int64_t)draw_bits(seed, 45);

@@ -1,1 +1,1 @@
-report_sources += files('lines.c')
+report_sources += files('lines.c', 'profile.c', 'source.c', 'stall_words.c')

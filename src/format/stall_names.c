@@ -1,0 +1,25 @@
+#include "format/stall_names.h"
+
+const char *const kt_stall_names[KT_STALLS] = {
+    [KT_STALL_OTHER] = "other",
+    [KT_STALL_SELECTED] = "selected",
+    [KT_STALL_NOT_SELECTED] = "not_selected",
+    [KT_STALL_WAIT] = "wait",
+    [KT_STALL_LONG_SCOREBOARD] = "long_scoreboard",
+    [KT_STALL_SHORT_SCOREBOARD] = "short_scoreboard",
+    [KT_STALL_BARRIER] = "barrier",
+    [KT_STALL_MEMBAR] = "membar",
+    [KT_STALL_BRANCH_RESOLVING] = "branch_resolving",
+    [KT_STALL_MATH_PIPE_THROTTLE] = "math_pipe_throttle",
+    [KT_STALL_MIO_THROTTLE] = "mio_throttle",
+    [KT_STALL_LG_THROTTLE] = "lg_throttle",
+    [KT_STALL_TEX_THROTTLE] = "tex_throttle",
+    [KT_STALL_IMC_MISS] = "imc_miss",
+    [KT_STALL_NO_INSTRUCTIONS] = "no_instructions",
+    [KT_STALL_DISPATCH_STALL] = "dispatch_stall",
+    [KT_STALL_DRAIN] = "drain",
+    [KT_STALL_SLEEPING] = "sleeping",
+    [KT_STALL_WARPGROUP_ARRIVE] = "warpgroup_arrive",
+    [KT_STALL_GMMA] = "gmma",
+    [KT_STALL_MISC] = "misc",
+};

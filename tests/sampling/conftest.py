@@ -1,0 +1,8 @@
+import sys
+
+from support import ROOT
+
+sys.path.append(str(ROOT / "tests" / "tracer"))
+sys.path.append(str(ROOT / "tests" / "cli"))
+
+from tracer.conftest import in_own_folder  # noqa: E402, F401
