@@ -139,6 +139,15 @@ static int load_driver(struct kt_error *err)
     return 0;
 }
 
+static bool bind_sampling(void *cupti)
+{
+    static const struct binding of_driver[] = {KT_SAMPLING_DRIVER_FUNCTIONS(BINDING){0}};
+    static const struct binding of_cupti[] = {KT_SAMPLING_FUNCTIONS(BINDING){0}};
+    struct kt_error ignored;
+    return bind_all(kt_open_loaded("/libcuda.so"), "CUDA driver", of_driver, &ignored) == 0 &&
+           bind_all(cupti, "CUPTI", of_cupti, &ignored) == 0;
+}
+
 int kt_cuda_load(const char *cupti_path, struct kt_error *err)
 {
     static const struct binding bindings[] = {KT_CUPTI_FUNCTIONS(BINDING){0}};
@@ -155,6 +164,7 @@ int kt_cuda_load(const char *cupti_path, struct kt_error *err)
     if ((version >= KT_CUPTI_12_1 && version <= KT_CUPTI_LAST_12) ||
         (version >= KT_CUPTI_13_0 && version <= KT_CUPTI_LAST_13)) {
         kt_cuda.cupti_version = version;
+        kt_cuda.can_sample = version >= KT_CUPTI_12_8 && bind_sampling(cupti);
         kt_cuda.cupti = cupti;
         return 0;
     }

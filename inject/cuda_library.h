@@ -2,6 +2,8 @@
 #define KT_CUDA_LIBRARY_H
 
 #include <cupti.h>
+#include <cupti_pcsampling.h>
+#include <stdbool.h>
 
 #include "ktrace/error.h"
 
@@ -33,12 +35,26 @@
     X(cuptiSubscribe)                                                                              \
     X(cuptiUnsubscribe)
 
+/* These may be missing. */
+#define KT_SAMPLING_DRIVER_FUNCTIONS(X) X(cuDeviceGetUuid_v2)
+#define KT_SAMPLING_FUNCTIONS(X)                                                                   \
+    X(cuptiGetCubinCrc)                                                                            \
+    X(cuptiPCSamplingDisable)                                                                      \
+    X(cuptiPCSamplingEnable)                                                                       \
+    X(cuptiPCSamplingGetData)                                                                      \
+    X(cuptiPCSamplingGetNumStallReasons)                                                           \
+    X(cuptiPCSamplingGetStallReasons)                                                              \
+    X(cuptiPCSamplingSetConfigurationAttribute)                                                    \
+    X(cuptiPCSamplingStart)                                                                        \
+    X(cuptiPCSamplingStop)
+
 /* What cuptiGetVersion gives for the releases that matter here. */
 enum {
     KT_CUPTI_12_1 = 18,
     KT_CUPTI_12_3 = 21,
     KT_CUPTI_12_4 = 22,
     KT_CUPTI_12_6 = 24,
+    KT_CUPTI_12_8 = 26,
     KT_CUPTI_LAST_12 = 28,
     KT_CUPTI_13_0 = 130000,
     KT_CUPTI_13_1 = 130100,
@@ -50,10 +66,13 @@ struct kt_cuda {
 #define KT_DECLARE(function) __typeof__(function) *(function);
     KT_DRIVER_FUNCTIONS(KT_DECLARE)
     KT_CUPTI_FUNCTIONS(KT_DECLARE)
+    KT_SAMPLING_DRIVER_FUNCTIONS(KT_DECLARE)
+    KT_SAMPLING_FUNCTIONS(KT_DECLARE)
 #undef KT_DECLARE
     void *cupti;             /* From dlopen; NULL until a usable one is found. */
     uint32_t driver_version; /* Either version is 0 until it is known. */
     uint32_t cupti_version;
+    bool can_sample; /* Beside tracing. */
 };
 
 extern struct kt_cuda kt_cuda;

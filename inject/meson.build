@@ -117,6 +117,7 @@ recorder_sources = job_sources + files(
 
 subdir('annotate')
 subdir('attach')
+subdir('sampling')
 
 libktrace = shared_library(
   'ktrace',

@@ -167,6 +167,10 @@ static int read_window(struct kt_settings *settings, struct kt_error *err)
         strcasecmp(capture, "cudaProfilerApi") != 0) /* As nsys calls it. */
         return kt_fail(err, KT_ERR_FORMAT, "KTRACE_CAPTURE=%s is unknown: use cuda-profiler",
                        capture);
+    if (settings->stands_by && settings->samples)
+        return kt_fail(err, KT_ERR_FORMAT,
+                       "KTRACE_SAMPLE cannot wait for an attach, since CUPTI must see modules "
+                       "being loaded: use KTRACE_DELAY in place of KTRACE_STANDBY");
     if (read_time("KTRACE_DELAY", &settings->start_at_ns, err) < 0 ||
         read_time("KTRACE_DURATION", &settings->duration_ns, err) < 0)
         return -1;
@@ -196,6 +200,7 @@ int kt_settings_read(struct kt_settings *settings, struct kt_error *err)
     kt_job_name(job);
     const char *cupti = kt_variable("KTRACE_CUPTI");
     settings->job = kt_job_id(job);
+    settings->samples = read_switch("KTRACE_SAMPLE");
     settings->quiet = read_switch("KTRACE_QUIET");
     if (!KT_FORMAT(settings->cupti, "%s", cupti ? cupti : ""))
         return kt_fail_errno(err, "KTRACE_CUPTI");

@@ -22,7 +22,7 @@ struct kt_settings {
     /* Above 2, a file that has its header, to append to in place of `output`, which only names it.
      */
     int output_fd;
-    bool follows_cuda_profiler, stands_by, quiet, times_whole_graphs;
+    bool follows_cuda_profiler, stands_by, quiet, times_whole_graphs, samples;
 };
 
 /* Returns -1 with *err filled if a variable makes no sense. start_at_ns is left as a delay, for the

@@ -23,13 +23,14 @@
 #include "report/terminal.h"
 #include "settings.h"
 
-enum { DELAY = 256, DURATION, CAPTURE, STANDBY, MAX_SIZE, MIN_FREE, GRAPHS, CUPTI };
+enum { DELAY = 256, DURATION, CAPTURE, STANDBY, MAX_SIZE, MIN_FREE, GRAPHS, CUPTI, SAMPLE };
 
 /* Each is the variable of its name: --max-size is KTRACE_MAX_SIZE. */
 static const struct argp_option option_table[] = {
     {"output", 'o', "FILE", 0, "The trace, by default trace.bin; %h, %p and %q{VAR} are expanded",
      0},
     {"quiet", 'q', 0, 0, "Print nothing but warnings", 0},
+    {"sample", SAMPLE, 0, 0, "Sample where the time goes inside kernels, for --view lines", 0},
     {"delay", DELAY, "TIME", 0, "Start recording this long after CUDA starts", 0},
     {"duration", DURATION, "TIME", 0, "Stop recording after this long; the command runs on", 0},
     {"capture", CAPTURE, "cuda-profiler", 0,

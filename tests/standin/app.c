@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 4, HANDLER_STATUS = 9 };
+enum { MAX_WORDS = 6, HANDLER_STATUS = 9 };
 
 static char **arguments, **next_step;
 
@@ -34,7 +34,8 @@ static void run_step(char *text)
     const char *name = strsep(&text, "=");
     for (size_t i = 0; i < MAX_WORDS; i++)
         words[i] = text ? strsep(&text, ",") : "";
-    const struct step *tables[] = {cuda_steps, process_steps, profiler_steps, trouble_steps};
+    const struct step *tables[] = {cuda_steps, process_steps, profiler_steps, sampling_steps,
+                                   trouble_steps};
     for (size_t i = 0; i < sizeof tables / sizeof(struct step *); i++) {
         for (const struct step *step = tables[i]; step->name; step++) {
             if (strcmp(step->name, name) == 0) {

@@ -10,7 +10,8 @@ struct step {
     void (*run)(char **words);
 };
 
-extern const struct step cuda_steps[], process_steps[], profiler_steps[], trouble_steps[];
+extern const struct step cuda_steps[], process_steps[], profiler_steps[], sampling_steps[],
+    trouble_steps[];
 
 /* Runs the steps that follow the current one. */
 void run_remaining_steps(void);

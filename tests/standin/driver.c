@@ -33,6 +33,8 @@ static _Atomic uint32_t last_correlation, context_id = 1;
 static _Atomic int64_t fault_at_ns = STANDIN_FOR_EVER;
 static _Thread_local uint32_t correlation;
 static atomic_int captures;
+static char contexts[2];
+static _Thread_local CUcontext context = (CUcontext)contexts;
 
 int64_t standin_now(void)
 {
@@ -96,7 +98,7 @@ static CUpti_CallbackData begin_call(CUpti_CallbackId id, const void *arguments)
     correlation = ++last_correlation;
     CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER,
                                .functionParams = arguments,
-                               .context = (CUcontext)&context_id,
+                               .context = context,
                                .contextUid = context_id,
                                .correlationId = correlation};
     tell_tool(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
@@ -376,9 +378,38 @@ CUresult standin_runtime_synchronise(bool shows_driver_call)
     return result;
 }
 
+void standin_wait_for_gpu(void)
+{
+    if (captures)
+        abort(); /* It would spoil the capture. */
+    wait_for(streams, MAX_STREAMS);
+}
+
+void standin_choose_context(bool is_second)
+{
+    context = (CUcontext)&contexts[is_second];
+}
+
+void standin_tell_of_module(CUpti_CallbackId id, const void *cubin, size_t size)
+{
+    CUpti_ModuleResourceData module = {.cubinSize = size, .pCubin = cubin};
+    tell_tool(CUPTI_CB_DOMAIN_RESOURCE, id,
+              &(CUpti_ResourceData){.context = context, .resourceDescriptor = &module});
+}
+
+/* Each process has a GPU of its own, unless it is told of one. */
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+    int number = standin_setting("STANDIN_GPU", getpid()) + device;
+    memcpy(uuid->bytes, &number, sizeof number);
+    return CUDA_SUCCESS;
+}
+
 static CUresult reset(void)
 {
     wait_for(streams, MAX_STREAMS);
+    tell_tool(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+              &(CUpti_ResourceData){.context = context});
     pthread_mutex_lock(&lock);
     memset(streams, 0, sizeof streams);
     streams[0].id = ++last_stream_id;

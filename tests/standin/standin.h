@@ -42,6 +42,7 @@ bool standin_attach(const struct standin_tool *tool);
 void standin_detach(void);
 void standin_list_streams(void (*note)(uint32_t id, CUpti_ActivityStreamFlag flag));
 uint32_t standin_stream_id(CUstream stream, bool is_per_thread);
+void standin_wait_for_gpu(void);
 int64_t standin_now(void);
 int standin_setting(const char *variable, int otherwise);
 
@@ -50,10 +51,23 @@ CUresult cuProfilerStart(void);
 CUresult cuProfilerStop(void);
 CUresult standin_runtime_synchronise(bool shows_driver_call);
 bool standin_has_tool(void);
+void standin_choose_context(bool is_second);
+void standin_tell_of_module(CUpti_CallbackId id, const void *cubin, size_t size);
 void standin_skip_correlations(uint32_t count);
 CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                              unsigned by, unsigned bz, unsigned shared, CUstream stream,
                              void **arguments, void **extra);
+
+/* Test programs find these in the stand-in CUPTI with dlsym. Samples count only while it samples.
+ */
+struct standin_samples {
+    const char *kernel; /* Or "unnamed" or "dropped". */
+    uint32_t symbol, offset;
+    const char *reason;
+    uint32_t count;
+};
+void standin_add_samples(const struct standin_samples *samples);
+void standin_fail_sampling(CUptiResult result);
 
 /* Between the two halves of the stand-in CUPTI. */
 CUptiResult standin_cupti_attach(void);

@@ -1,0 +1,256 @@
+#include "sampling.h"
+
+#include <pthread.h>
+
+#include "../call_log.h"
+#include "../calls.h"
+#include "../clock.h"
+#include "../cuda_library.h"
+#include "../streams.h"
+#include "../text.h"
+#include "../worker.h"
+#include "cubins.h"
+#include "reservation.h"
+#include "sampler.h"
+#include "shortfalls.h"
+#include "tally.h"
+
+#define NAP_NS (10 * KT_MILLISECOND)
+#define COLLECTING_NS (200 * KT_MILLISECOND)
+#define STOP_PATIENCE_NS (400 * KT_MILLISECOND)
+#define DESTROY_PATIENCE_NS (1500 * KT_MILLISECOND)
+
+enum { MOST_CONTEXTS = 256 };
+
+enum order { REFUSED, COLLECT, TURN_OFF, LEAVE_ON };
+
+/* A context that has launched. If it is sampled, a thread collects for it until told otherwise:
+ * CUPTI can keep that waiting for as long as a kernel runs, which the worker cannot afford. */
+static struct source {
+    _Atomic(CUcontext) context; /* NULL in a free one. */
+    _Atomic enum order order;
+    atomic_bool has_thread, is_wanted;
+    struct kt_sampler *sampler;
+    struct kt_reservation reservation;
+} sources[MOST_CONTEXTS];
+
+/* Holds other threads' first launches back while a sampler starts. */
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+
+static atomic_size_t source_count;
+static atomic_bool is_asked_for, is_in_a_hurry;
+atomic_bool kt_sampling_is_on;
+
+static struct source *find(CUcontext context)
+{
+    for (size_t i = 0; i < source_count; i++)
+        if (sources[i].context == context)
+            return &sources[i];
+    return NULL;
+}
+
+static bool give_order(struct source *source, enum order order)
+{
+    return atomic_compare_exchange_strong(&source->order, &(enum order){COLLECT}, order);
+}
+
+static void await_thread(const struct source *source, int64_t until_ns)
+{
+    while (source->has_thread && kt_now() < until_ns)
+        kt_pause(KT_MILLISECOND);
+}
+
+static void turn_off(struct source *source)
+{
+    kt_sampler_destroy(source->sampler);
+    kt_reservation_release(&source->reservation);
+}
+
+static void *collect(void *given)
+{
+    struct source *source = given;
+    pthread_setname_np(pthread_self(), "ktrace-sampler");
+    for (int64_t last_ns = kt_now(); source->order == COLLECT; kt_pause(NAP_NS)) {
+        if (is_in_a_hurry || kt_now() - last_ns >= COLLECTING_NS) {
+            kt_sampler_collect(source->sampler);
+            last_ns = kt_now();
+        }
+    }
+    if (source->order == TURN_OFF) {
+        /* Waiting for the GPU would spoil a capture. */
+        for (; kt_streams_have_captures(); kt_pause(NAP_NS))
+            kt_sampler_collect(source->sampler);
+        turn_off(source);
+        source->context = NULL;
+    }
+    source->has_thread = false;
+    return NULL;
+}
+
+static void start_source(struct source *source, CUcontext context)
+{
+    uint32_t device = 0;
+    kt_cuda.cuptiGetDeviceId(context, &device);
+    source->order = REFUSED;
+    source->is_wanted = true;
+    if (!kt_reservation_take(&source->reservation, device)) {
+        kt_shortfalls_note(KT_GPU_TAKEN, NULL);
+    } else if (!(source->sampler = kt_sampler_create(context, device, &source->is_wanted))) {
+        kt_reservation_release(&source->reservation);
+    } else {
+        source->order = COLLECT;
+        source->has_thread = true;
+        if (!kt_start_thread(collect, source)) {
+            kt_shortfalls_note(KT_SAMPLER_FAILED, "cannot start a thread");
+            source->order = REFUSED;
+            source->has_thread = false;
+            turn_off(source);
+        }
+    }
+    source->context = context;
+    if (!kt_sampling_is_on) /* The recording has ended meanwhile. */
+        give_order(source, TURN_OFF);
+}
+
+static struct source *find_free(void)
+{
+    for (size_t i = 0; i < source_count; i++)
+        if (!sources[i].context && !sources[i].has_thread)
+            return &sources[i];
+    return source_count < MOST_CONTEXTS ? &sources[source_count++] : NULL;
+}
+
+static bool runs_kernels(const struct kt_api *api, CUpti_CallbackData data)
+{
+    data.functionReturnValue = &(CUresult){CUDA_SUCCESS}; /* It has none yet. */
+    return (api->role == KT_API_LAUNCHES_KERNEL || kt_starts_with(api->name, "cuGraphLaunch")) &&
+           !kt_call_is_captured(api, &data);
+}
+
+void kt_sampling_on_call(const struct kt_api *api, const CUpti_CallbackData *data)
+{
+    if (!data->context || find(data->context) || kt_streams_have_captures() ||
+        !runs_kernels(api, *data))
+        return;
+    int64_t start_ns = kt_now();
+    pthread_mutex_lock(&starting);
+    if (!find(data->context)) {
+        struct source *source = find_free();
+        if (source)
+            start_source(source, data->context);
+        else
+            kt_shortfalls_note(KT_SAMPLER_FAILED, "there are too many contexts");
+    }
+    pthread_mutex_unlock(&starting);
+    kt_call_log_add_stall("ktrace: start of sampling", start_ns);
+}
+
+/* So that their next launch tries again. */
+static void forget_refusals(void)
+{
+    for (size_t i = 0; i < source_count; i++)
+        if (sources[i].context && sources[i].order == REFUSED)
+            sources[i].context = NULL;
+}
+
+static void end_context(CUcontext context)
+{
+    struct source *source = context ? find(context) : NULL;
+    if (!source)
+        return;
+    bool is_ours = give_order(source, LEAVE_ON);
+    await_thread(source, kt_now() + DESTROY_PATIENCE_NS);
+    if (is_ours && source->has_thread)
+        kt_shortfalls_note(KT_SAMPLER_FAILED, "CUPTI did not answer in time");
+    else if (is_ours)
+        turn_off(source);
+    atomic_compare_exchange_strong(&source->context, &context, NULL);
+    if (is_ours)
+        forget_refusals();
+}
+
+void kt_sampling_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
+{
+    if (!is_asked_for)
+        return;
+    if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+        kt_cubins_load(data->resourceDescriptor);
+    else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
+        kt_cubins_unload(data->resourceDescriptor);
+    else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        end_context(data->context);
+}
+
+static void forget_in_child(void)
+{
+    is_asked_for = kt_sampling_is_on = false;
+    for (size_t i = 0; i < source_count; i++)
+        kt_reservation_release(&sources[i].reservation);
+}
+
+void kt_sampling_ask(void)
+{
+    is_asked_for = pthread_atfork(NULL, NULL, forget_in_child) == 0;
+}
+
+bool kt_sampling_is_asked_for(void)
+{
+    return is_asked_for;
+}
+
+void kt_sampling_subscribe(CUpti_SubscriberHandle subscriber)
+{
+    static const CUpti_CallbackId ids[] = {CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                                           CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                           CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
+    for (size_t i = 0; is_asked_for && kt_cuda.can_sample && i < sizeof ids / sizeof *ids; i++)
+        kt_cuda.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
+}
+
+void kt_sampling_start(void)
+{
+    if (!is_asked_for)
+        return;
+    kt_shortfalls_clear();
+    kt_tally_clear();
+    forget_refusals();
+    kt_sampling_is_on = kt_cuda.can_sample;
+    if (!kt_cuda.can_sample)
+        kt_shortfalls_note(KT_CUPTI_TOO_OLD, NULL);
+}
+
+/* Gives the samples that are on their way the time to reach the tally. */
+static void catch_up(void)
+{
+    bool is_sampling = false;
+    for (size_t i = 0; i < source_count; i++)
+        is_sampling |= sources[i].order == COLLECT;
+    is_in_a_hurry = true;
+    if (is_sampling)
+        kt_pause(KT_SAMPLER_LAG_NS + NAP_NS);
+    is_in_a_hurry = false;
+}
+
+void kt_sampling_stop(bool may_wait_for_gpu)
+{
+    if (!atomic_exchange(&kt_sampling_is_on, false))
+        return;
+    catch_up();
+    for (size_t i = 0; i < source_count; i++)
+        give_order(&sources[i], may_wait_for_gpu ? TURN_OFF : LEAVE_ON);
+    int64_t until_ns = kt_now() + STOP_PATIENCE_NS;
+    for (size_t i = 0; i < source_count; i++) {
+        await_thread(&sources[i], until_ns);
+        sources[i].is_wanted = false;
+    }
+}
+
+unsigned kt_sampling_write(struct kt_writer *writer, bool all)
+{
+    if (!is_asked_for)
+        return 0;
+    if (all)
+        catch_up();
+    kt_tally_write(writer, all);
+    return kt_shortfalls_report(writer);
+}
