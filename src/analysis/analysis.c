@@ -143,7 +143,7 @@ static void learn(struct kt_analysis *analysis)
 
 void kt_analysis_feed(struct kt_analysis *analysis, const struct kt_event *event)
 {
-    if (event->kind > KT_OVERHEAD && !analysis->nesting.trace)
+    if (event->kind > KT_OVERHEAD && (event->kind == KT_SAMPLES || !analysis->nesting.trace))
         return;
     if (analysis->has_learned) {
         admit(analysis, event);

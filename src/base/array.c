@@ -1,5 +1,6 @@
 #include "base/array.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,8 @@ bool kt_array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t 
         grown = wanted;
     char *items;
     memcpy(&items, items_pointer, sizeof items);
-    items = reallocarray(items, grown, item_bytes);
+    /* The tracer must load with a glibc that has no reallocarray. */
+    items = grown <= SIZE_MAX / item_bytes ? realloc(items, grown * item_bytes) : NULL;
     if (!items)
         return false;
     memset(items + *capacity * item_bytes, 0, (grown - *capacity) * item_bytes);

@@ -210,7 +210,7 @@ static int analyse(struct kt_report *report, struct kt_reader *reader, struct kt
                              (uint64_t)(last_ns - first_ns));
         if (event->kind == KT_LABEL)
             kt_names_add_label(&report->names, event);
-        if (report->view->on_event)
+        if (report->view->on_event && (event->kind != KT_SAMPLES || report->view == &kt_lines_view))
             report->view->on_event(report, event);
         if (!report->view->skips_analysis || report->request->digest)
             kt_analysis_feed(analysis, event);

@@ -44,7 +44,8 @@ struct kt_view {
     unsigned refuses;    /* enum kt_criterion */
     bool estimates_gains;
     void (*begin)(struct kt_report *report);
-    /* Each event, whatever the filter, and before the analysis has its say. */
+    /* Each event, whatever the filter, and before the analysis has its say. Samples go only to the
+     * lines view. */
     void (*on_event)(struct kt_report *report, const struct kt_event *event);
     void (*on_operation)(struct kt_report *report, const struct kt_operation *operation);
     void (*on_gap)(struct kt_report *report, const struct kt_operation *ended_by);

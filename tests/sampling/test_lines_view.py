@@ -1,6 +1,8 @@
 """--view lines, on traces that are made by hand from docs/format.md."""
 
+import contextlib
 import os
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -94,6 +96,22 @@ def test_a_trace_without_samples_says_how_to_get_some():
 def test_the_summary_is_the_same_with_samples():
     plain = summary(trace())
     assert summary(trace(samples(10**9, line=7, offset=16))) == plain
+
+
+@pytest.mark.parametrize(
+    "option",
+    [f"--format={each}" for each in ("html", "perfetto", "sqlite")]
+    + [f"--view={each}" for each in ("kernels", "calls", "memory", "ranges", "sites", "waves")],
+)
+def test_other_reports_are_the_same_with_samples(option):
+    def written(name, *events):
+        report(option, "-o", name, trace(*events))
+        if "sqlite" not in option:
+            return Path(name).read_bytes()
+        with contextlib.closing(sqlite3.connect(name)) as database:
+            return list(database.iterdump())
+
+    assert written("with", samples(10**9, line=7, offset=16)) == written("without")
 
 
 def test_only_regular_files_of_a_sane_size_are_read():
