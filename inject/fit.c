@@ -46,11 +46,22 @@ static _Atomic uint64_t *find(table slots, uint64_t key)
     return NULL;
 }
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+/* What a launch call tells of the shape, as one number. */
+static uint64_t launch_bits(struct shape shape)
+{
+    return (uint64_t)shape.context << 40 | (uint64_t)shape.dynamic_shared_bytes << 12 |
+           shape.threads;
+}
+
 /* A record gives the registers that are allocated, and the driver those that are used. */
 static uint64_t key_of(const char *name, struct shape shape)
 {
-    shape.registers = roundup(MAX(shape.registers, LEAST_REGISTERS), REGISTER_UNIT);
-    return XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits(&shape, sizeof shape));
+    uint64_t registers = roundup(MAX(shape.registers, LEAST_REGISTERS), REGISTER_UNIT);
+    uint64_t seed =
+        launch_bits(shape) * GOLDEN_RATIO + (registers << 32 | shape.static_shared_bytes);
+    return (XXH3_64bits(name, strlen(name)) + seed) * GOLDEN_RATIO;
 }
 
 static void ask_driver(CUfunction function, const char *name, struct shape shape)
@@ -91,10 +102,7 @@ void kt_fit_note_launch(bool has_config, const CUpti_CallbackData *data)
     struct shape shape = has_config ? SHAPE(configured->config) : SHAPE(plain);
     shape.context = data->contextUid;
 
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t size =
-        (uint64_t)shape.context << 40 | (uint64_t)shape.dynamic_shared_bytes << 12 | shape.threads;
-    uint64_t key = ((uintptr_t)function * golden_ratio + size) * golden_ratio;
+    uint64_t key = ((uintptr_t)function * GOLDEN_RATIO + launch_bits(shape)) * GOLDEN_RATIO;
     _Atomic uint64_t *slot = find(asked, key);
     if (!slot || *slot)
         return;
