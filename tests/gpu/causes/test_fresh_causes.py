@@ -15,7 +15,7 @@ def test_fresh_traces_pass_the_checks_of_recorded_ones(tmp_path):
     recording = run(sys.executable, recorder, "--into", tmp_path, timeout=600)
     assert recording.returncode == 0, recording.stdout + recording.stderr
     checks = run(
-        *(sys.executable, "-m", "pytest", "-q", "--tb=line", ROOT / "tests" / "causes"),
+        *(sys.executable, "-m", "pytest", "-q", "--tb=line", "-n", "8", ROOT / "tests" / "causes"),
         *("-k", "not test_simulated_causes and not test_public"),
         env=os.environ | {"KTRACE_RECORDINGS": str(tmp_path)},
         timeout=600,
