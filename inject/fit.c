@@ -19,6 +19,8 @@ static __typeof__(cuOccupancyMaxActiveBlocksPerMultiprocessor) *count_blocks;
 static __typeof__(cuFuncGetAttribute) *get_attribute;
 static __typeof__(cuKernelGetFunction) *get_function;
 
+_Thread_local bool kt_fit_is_asking __attribute__((tls_model("initial-exec")));
+
 struct shape {
     uint32_t context, threads, dynamic_shared_bytes, static_shared_bytes, registers;
 };
@@ -107,8 +109,10 @@ void kt_fit_note_launch(bool has_config, const CUpti_CallbackData *data)
     if (!slot || *slot)
         return;
     *slot = key | 1;
+    kt_fit_is_asking = true;
     if (count_blocks && data->symbolName)
         ask_driver(function, data->symbolName, shape);
+    kt_fit_is_asking = false;
 }
 
 uint32_t kt_fit_of(const struct kt_event *kernel, const char *name)

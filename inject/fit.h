@@ -15,6 +15,9 @@ void kt_fit_start(void);
 /* For the exit of a kernel's launch call: only then is the function known to be loaded. */
 void kt_fit_note_launch(bool has_config, const CUpti_CallbackData *data);
 
+/* Whether this thread's driver call is one that the above made, and not the program's. */
+extern _Thread_local bool kt_fit_is_asking __attribute__((tls_model("initial-exec")));
+
 /* KT_UNKNOWN if no launch of that name and shape was seen, as for a graph built node by node. */
 uint32_t kt_fit_of(const struct kt_event *kernel, const char *name);
 

@@ -164,11 +164,9 @@ static const char *wait_for_window(const struct kt_settings *settings, struct kt
 {
     window_settings = *settings;
     const char *why = NULL;
-    /* Samples have a place only in modules that CUPTI has seen being loaded. */
-    if (settings->follows_cuda_profiler || settings->samples)
-        why = kt_cuda_load(settings->cupti, err) < 0
-                  ? err->message
-                  : kt_session_watch_windows(settings->follows_cuda_profiler ? on_window : NULL);
+    if (settings->follows_cuda_profiler)
+        why = kt_cuda_load(settings->cupti, err) < 0 ? err->message
+                                                     : kt_session_watch_windows(on_window);
     awaits_window = !why && prepare_for_endings();
     if (awaits_window && !settings->follows_cuda_profiler && !kt_start_thread(begin_on_time, NULL))
         awaits_window = false;

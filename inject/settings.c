@@ -167,13 +167,14 @@ static int read_window(struct kt_settings *settings, struct kt_error *err)
         strcasecmp(capture, "cudaProfilerApi") != 0) /* As nsys calls it. */
         return kt_fail(err, KT_ERR_FORMAT, "KTRACE_CAPTURE=%s is unknown: use cuda-profiler",
                        capture);
-    if (settings->stands_by && settings->samples)
-        return kt_fail(err, KT_ERR_FORMAT,
-                       "KTRACE_SAMPLE cannot wait for an attach, since CUPTI must see modules "
-                       "being loaded: use KTRACE_DELAY in place of KTRACE_STANDBY");
     if (read_time("KTRACE_DELAY", &settings->start_at_ns, err) < 0 ||
         read_time("KTRACE_DURATION", &settings->duration_ns, err) < 0)
         return -1;
+    if (settings->samples && (settings->stands_by || settings->start_at_ns))
+        return kt_fail(err, KT_ERR_FORMAT,
+                       "KTRACE_SAMPLE cannot go with KTRACE_DELAY or KTRACE_STANDBY, since CUPTI "
+                       "must see modules "
+                       "being loaded: use KTRACE_CAPTURE or KTRACE_DURATION");
     if (settings->stands_by + settings->follows_cuda_profiler + (settings->start_at_ns > 0) > 1)
         return kt_fail(
             err, KT_ERR_FORMAT,

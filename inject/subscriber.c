@@ -54,6 +54,8 @@ static void shut_down_after(const struct kt_api *api, const CUpti_CallbackData *
 
 static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
+    if (kt_fit_is_asking)
+        return;
     const struct kt_api *api = &kt_apis[id];
     bool is_exit = data->callbackSite == CUPTI_API_EXIT;
     if (api->role == KT_API_OPENS_WINDOW || api->role == KT_API_CLOSES_WINDOW) {

@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/false_starts.h"
 #include "analysis/join.h"
@@ -69,6 +70,21 @@ static struct held_event *held_at(const struct kt_analysis *analysis, uint64_t p
     return &analysis->window[position & (analysis->window_size - 1)];
 }
 
+/* A call is explained as its work starts, but it can go on and stall after that. */
+static void bring_overheads_forward(struct kt_analysis *analysis, const struct kt_call *call)
+{
+    uint64_t end = MIN(analysis->window_end, analysis->window_first + LEAST_WINDOW_EVENTS);
+    for (uint64_t position = analysis->window_first; position < end; position++) {
+        struct kt_event *event = &held_at(analysis, position)->event;
+        if (event->kind == KT_OVERHEAD && event->correlation == call->correlation &&
+            event->process == call->process && event->end_ns != KT_NO_TIME &&
+            event->start_ns < call->end_ns) {
+            kt_sweep_take_overhead(&analysis->state, event);
+            event->overhead = 0; /* Which is of no cause, and so is passed by in its turn. */
+        }
+    }
+}
+
 static void drain_window(struct kt_analysis *analysis, int64_t now_ns, size_t kept)
 {
     for (; analysis->window_end - analysis->window_first > kept; analysis->window_first++) {
@@ -78,6 +94,9 @@ static void drain_window(struct kt_analysis *analysis, int64_t now_ns, size_t ke
             if (!held->call && now_ns - MOST_SKEW_NS < held->event.start_ns &&
                 analysis->window_end - analysis->window_first < MOST_WINDOW_EVENTS)
                 return;
+            if (held->call && held->call->evidence &&
+                held->call->call.end_ns > held->event.start_ns)
+                bring_overheads_forward(analysis, &held->call->call);
         }
         if (analysis->state.false_starts.entries.count)
             kt_false_starts_release(&analysis->state, held->event.start_ns);

@@ -240,6 +240,14 @@ static enum kt_cause judge_wait(struct kt_state *state, struct kt_call_state *ca
 }
 
 /* The cause of the blocked time that no overhead event covers. */
+/* A tracer's brief stall can fall into any call, and says nothing of the rest of it. */
+static bool had_work_of_its_own(const struct kt_call_state *call)
+{
+    const struct kt_evidence *evidence = call->evidence;
+    return evidence->has_load_record || evidence->recorded_ns[KT_OVERHEAD_JIT] ||
+           evidence->recorded_ns[KT_OVERHEAD_PROFILER] > duration_of(call) / 2;
+}
+
 static enum kt_cause judge(struct kt_state *state, struct kt_call_state *call,
                            const struct kt_operation *first)
 {
@@ -247,7 +255,7 @@ static enum kt_cause judge(struct kt_state *state, struct kt_call_state *call,
     enum kt_cause cause = judge_wait(state, call, first);
     if (cause != KT_CAUSES)
         return cause;
-    if (evidence->blockage.lock_holder.kind && !evidence->recorded_until_ns)
+    if (evidence->blockage.lock_holder.kind && !had_work_of_its_own(call))
         return KT_CAUSE_DRIVER_LOCK;
     if (evidence->recorded_ns[KT_OVERHEAD_JIT] > duration_of(call) / 2)
         return KT_CAUSE_JIT;

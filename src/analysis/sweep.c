@@ -76,7 +76,7 @@ static void add_overhead(struct kt_state *state, struct kt_thread_state *thread,
     kt_blocked_note_overhead(call, kind, start_ns, end_ns);
 }
 
-static void take_overhead(struct kt_state *state, const struct kt_event *event)
+void kt_sweep_take_overhead(struct kt_state *state, const struct kt_event *event)
 {
     enum kt_cause cause = kt_blocked_cause_of(event->overhead);
     if (cause == KT_CAUSES)
@@ -279,7 +279,7 @@ void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct 
     if (event->end_ns == KT_NO_TIME)
         kt_join_declare_open(state, event);
     else if (event->kind == KT_OVERHEAD)
-        take_overhead(state, event);
+        kt_sweep_take_overhead(state, event);
     else if (event->kind != KT_CALL)
         take_operation(state, event, call, has_false_start);
     else if (call)

@@ -8,6 +8,9 @@
 void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct kt_call_state *call,
                    bool has_false_start);
 
+/* Takes an overhead ahead of its turn, while its call is under way. */
+void kt_sweep_take_overhead(struct kt_state *state, const struct kt_event *event);
+
 /* Ends all that is under way, and releases the state. */
 void kt_sweep_finish(struct kt_state *state);
 

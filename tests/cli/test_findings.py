@@ -158,3 +158,15 @@ def test_time_between_two_windows_is_not_idle(tmp_path):
     first.chunks += second.events(launch(9, SECOND, SECOND + 6, SECOND + 1000)).end().chunks
     result = summary(first.save(tmp_path / "t"))
     assert (result["verdict"], result["totals"]["idle_ns"]) == ("gpu-bound", 0)
+
+
+@pytest.mark.parametrize("kernel_start", [105, 115], ids=["kernel-first", "stall-first"])
+def test_a_stall_inside_a_launch_counts_whenever_the_kernel_starts(tmp_path, kernel_start):
+    call, kernel = launch(2, 100, kernel_start, kernel_start + 1)
+    stall = {**span(110, 5100), "kind": "overhead", "overhead": 5, "tid": 1, "correlation": 2}
+    events = [*launch(1, 0, 6, 8), call | span(100, 5100), kernel, stall]
+    result = summary(
+        Writer().events(events + launch(3, 5101, 5107, 5108)).end().save(tmp_path / "t")
+    )
+    assert result["blocked_by_cause_ns"]["profiler"] == 4_990_000
+    assert result["idle_by_cause_ns"]["profiler"] > 4_900_000

@@ -147,8 +147,8 @@ def test_windows(tmp_path):
     assert places(run, "loops")[0]["line"] == line_of("/* long loop */")
 
 
-def test_a_window_by_time_in_a_busy_program(tmp_path):
-    window = sampling(KTRACE_DELAY="0.6s", KTRACE_DURATION="0.7s")
+def test_a_duration_ends_in_a_busy_program(tmp_path):
+    window = sampling(KTRACE_DURATION="1.3s")
     run = Run(tmp_path, sampled("steady", 4500, 10_000), window).expect()
     assert run.summary()["losses"] == []
     assert places(run, "loops")[0]["line"] == line_of("/* long loop */")

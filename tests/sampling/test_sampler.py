@@ -168,16 +168,9 @@ def test_counters_that_another_tool_has_end_the_recording_and_not_the_program():
     assert "counters" in only(Trace().summary["losses"])["why"]
 
 
-def test_a_window_by_time_knows_the_modules_from_before():
-    steps = f"{READY} {samples(100)} read launch=1 sync {samples(4)}"
-    process = standin.start(steps, KTRACE_SAMPLE=1, KTRACE_DELAY="0.3s")
-    standin.eventually(Path("trace.bin").exists)
-    standin.finish(process)
-    assert only(places())["line"] == 22
-
-
-def test_standing_by_is_refused():
-    assert "KTRACE_STANDBY" in the_warning(run(READY, KTRACE_STANDBY=1))
+@pytest.mark.parametrize("variable", ["KTRACE_STANDBY", "KTRACE_DELAY"])
+def test_a_start_after_modules_are_loaded_is_refused(variable):
+    assert "KTRACE_CAPTURE" in the_warning(run(READY, **{variable: 1}))
 
 
 def test_a_second_context_on_the_gpu_is_only_traced():

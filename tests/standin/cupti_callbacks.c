@@ -12,6 +12,7 @@ static const char *const names[IDS] = {
     NAMED(cuDevicePrimaryCtxReset_v2),
     NAMED(cuEventRecord),
     NAMED(cuGraphLaunch),
+    NAMED(cuKernelGetFunction),
     NAMED(cuLaunchKernel),
     NAMED(cuLaunchKernelEx),
     NAMED(cuLaunchKernel_ptsz),

@@ -101,6 +101,8 @@ static CUpti_CallbackData begin_call(CUpti_CallbackId id, const void *arguments)
                                .context = context,
                                .contextUid = context_id,
                                .correlationId = correlation};
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+        data.symbolName = ((const cuLaunchKernel_params *)arguments)->f->name;
     tell_tool(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     return data;
 }
@@ -341,6 +343,29 @@ CUresult cuStreamQuery(CUstream stream)
 {
     bool is_idle = standin_now() >= idle_at(resolve(stream, false), 1);
     TRACED(cuStreamQuery, is_idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY, stream);
+}
+
+/* As with the runtime, what is launched stands for a function that has to be asked for. CUPTI tells
+ * of that call even if it is made from a callback. */
+static struct CUfunc_st loaded;
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel)
+{
+    *function = &loaded;
+    TRACED(cuKernelGetFunction, CUDA_SUCCESS, function, kernel);
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
+{
+    *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 30 : 256;
+    return function == &loaded ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes)
+{
+    *blocks = 320 / threads;
+    return function == &loaded && !shared_bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 #define TRACED_WITHOUT_ARGUMENTS(function, work)                                                   \

@@ -208,3 +208,9 @@ def test_it_needs_only_libc_and_exports_only_its_entry_and_interposers():
     others = {name for name in symbols if "exec" not in name and not name.startswith("cupti")}
     others.discard("InitializeInjectionNvtx2")  # Only where NVTX's headers are.
     assert others == {"InitializeInjection", "ktrace_listen", "_exit", "_Exit", "dlsym"}
+
+
+def test_the_driver_is_asked_for_blocks_per_sm_and_that_is_no_call_of_the_programs():
+    trace = trace_of("init launch=3 sync")
+    assert [kernel["blocks_per_sm"] for kernel in trace.events("kernel")] == [5] * 3
+    assert {call["name"] for call in trace.events("call")} == {"cuLaunchKernel", "cuCtxSynchronize"}
