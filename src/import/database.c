@@ -12,12 +12,20 @@
 #define WORK_PER_BYTE 64
 #define STEPS_PER_CHECK 1024
 
+struct scan {
+    int (*visit)(void *context, const struct kt_row *row);
+    void *context;
+    bool has_failed;
+    struct kt_row row;
+};
+
 struct kt_database {
     const struct kt_import *import;
     struct kt_error *err;
     sqlite3 *db;
     sqlite3_stmt *text_query;
     int64_t work_left;
+    struct scan *scan;
 };
 
 static int fail(const struct kt_database *database)
@@ -64,10 +72,9 @@ static int prepare(struct kt_database *database, char *sql, sqlite3_stmt **query
     return code == SQLITE_OK ? 0 : fail(database);
 }
 
-static void read_value(struct kt_database *database, sqlite3_stmt *query, int column,
-                       int64_t *number, struct kt_word *text)
+static inline void read_value(struct kt_database *database, sqlite3_value *value, int64_t *number,
+                              struct kt_word *text)
 {
-    sqlite3_value *value = sqlite3_column_value(query, column);
     int type = sqlite3_value_type(value);
     *text = (struct kt_word){"", 0};
     *number =
@@ -101,6 +108,18 @@ static int find_columns(struct kt_database *database, const char *table, const c
     return status < 0 ? -1 : 1;
 }
 
+/* As an SQL function, which gets a row's values for much less than a query's caller does. It is
+ * false, unless the scan has to end. */
+static void visit_row(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    struct kt_database *database = sqlite3_user_data(call);
+    struct scan *scan = database->scan;
+    for (int i = 0; i < count; i++)
+        read_value(database, values[i], &scan->row.numbers[i], &scan->row.texts[i]);
+    scan->has_failed = database->work_left >= 0 && scan->visit(scan->context, &scan->row) < 0;
+    sqlite3_result_int(call, scan->has_failed || database->work_left < 0);
+}
+
 static int prepare_scan(struct kt_database *database, const char *table, const char *const *columns,
                         sqlite3_stmt **query)
 {
@@ -109,10 +128,10 @@ static int prepare_scan(struct kt_database *database, const char *table, const c
     if (status <= 0)
         return status;
     sqlite3_str *sql = sqlite3_str_new(database->db);
+    sqlite3_str_appendf(sql, "SELECT 1 FROM %s NOT INDEXED WHERE visit_row", table);
     for (size_t i = 0; columns[i]; i++)
-        sqlite3_str_appendf(sql, stored[i] ? "%s \"%s\"" : "%s NULL", i ? "," : "SELECT",
-                            columns[i]);
-    sqlite3_str_appendf(sql, " FROM %s NOT INDEXED", table);
+        sqlite3_str_appendf(sql, stored[i] ? "%s\"%s\"" : "%sNULL", i ? "," : "(", columns[i]);
+    sqlite3_str_appendall(sql, ")");
     return prepare(database, sqlite3_str_finish(sql), query) < 0 ? -1 : 1;
 }
 
@@ -123,14 +142,15 @@ int kt_database_scan(struct kt_database *database, const char *table, const char
     int status = prepare_scan(database, table, columns, &query);
     if (status <= 0)
         return status;
-    struct kt_row row;
-    while (status >= 0 && (status = step(database, query)) > 0) {
-        for (int i = 0; columns[i]; i++)
-            read_value(database, query, i, &row.numbers[i], &row.texts[i]);
-        status = visit(context, &row);
-    }
+    struct scan scan = {.visit = visit, .context = context}, *outer = database->scan;
+    database->scan = &scan;
+    const int code = sqlite3_step(query);
+    database->scan = outer;
+    status = scan.has_failed                                  ? -1
+             : code != SQLITE_DONE || database->work_left < 0 ? fail(database)
+                                                              : 1;
     sqlite3_finalize(query);
-    return status < 0 ? -1 : 1;
+    return status;
 }
 
 int kt_database_look_up_text(struct kt_database *database, int64_t id, struct kt_word *text)
@@ -141,7 +161,7 @@ int kt_database_look_up_text(struct kt_database *database, int64_t id, struct kt
     sqlite3_bind_int64(database->text_query, 1, id);
     int status = step(database, database->text_query);
     if (status > 0)
-        read_value(database, database->text_query, 0, &number, text);
+        read_value(database, sqlite3_column_value(database->text_query, 0), &number, text);
     return status < 0 ? -1 : 0;
 }
 
@@ -161,7 +181,9 @@ static int start_reading(struct kt_database *database)
     sqlite3_drop_modules(db, NULL);
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, KT_MAX_VALUE_MIB << 20);
     sqlite3_progress_handler(db, STEPS_PER_CHECK, charge_steps, database);
-    if (sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_create_function(db, "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, database,
+                                visit_row, NULL, NULL) != SQLITE_OK ||
+        sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL) != SQLITE_OK)
         return fail(database);
 
     static const char *const columns[] = {"id", "value", NULL};

@@ -19,6 +19,7 @@ enum { DEVICE = CORRELATION + 1, CONTEXT, STREAM, EVENT_ID };
 enum { GRAPH_NODE = STREAM + 1, GRAPH, OWN_COLUMNS };
 
 static const char *const overhead_columns[] = {HOST_COLUMNS, NULL};
+static const char *const text_columns[] = {"value", NULL};
 static const char *const api_columns[] = {"nameId", NULL};
 static const char *const call_columns[] = {HOST_COLUMNS, "returnValue", NULL};
 static const char *const note_columns[] = {DEVICE_COLUMNS, "eventId", NULL};
@@ -123,6 +124,12 @@ static struct kt_event start_event(const struct kt_row *row, uint32_t kind)
         event.stream = kt_narrow(row->numbers[STREAM]);
     }
     return event;
+}
+
+static int look_for_capture_name(void *is_found, const struct kt_row *row)
+{
+    *(bool *)is_found |= kt_word_contains(row->texts[0], KT_BEGIN_CAPTURE);
+    return 0;
 }
 
 static int look_for_captures(void *context, const struct kt_row *row)
@@ -335,7 +342,12 @@ static int read_events(struct nsys *nsys)
         {"CUPTI_ACTIVITY_KIND_OVERHEAD", overhead_columns, read_driver_overhead},
         {"PROFILER_OVERHEAD", overhead_columns, read_profiler_overhead},
     };
+    bool names_captures = false;
+    if (kt_database_scan(nsys->session.database, "StringIds", text_columns, look_for_capture_name, &names_captures) < 0)
+        return -1;
     for (size_t i = 0; i < KT_COUNT(tables); i++) {
+        if (tables[i].read == look_for_captures && !names_captures)
+            continue;
         int found = kt_database_scan(nsys->session.database, tables[i].name, tables[i].columns,
                                      tables[i].read, nsys);
         if (found < 0)
