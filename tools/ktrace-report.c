@@ -35,6 +35,7 @@ static const char *output_name(const struct kt_options *options)
 
 static FILE *open_output(const struct kt_options *options, struct kt_error *err)
 {
+    static char buffer[1 << 16];
     if (options->output && would_destroy_trace(options)) {
         kt_fail(err, KT_ERR_IO, "-o %s: that file is a trace, so it is not overwritten",
                 options->output);
@@ -43,6 +44,8 @@ static FILE *open_output(const struct kt_options *options, struct kt_error *err)
     FILE *file = options->output ? fopen(options->output, "we") : stdout;
     if (!file)
         kt_fail_errno(err, options->output);
+    else if (!isatty(fileno(file)))
+        setvbuf(file, buffer, _IOFBF, sizeof buffer);
     return file;
 }
 

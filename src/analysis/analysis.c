@@ -11,6 +11,7 @@
 enum {
     LEARNING_EVENTS = 1 << 15,
     MOST_OPENING_EVENTS = 1 << 18, /* With ranges, from which nothing is learned. */
+    CACHED_CALLS = 1 << 10,
     FETCH_EVENTS = 8,
     LEAST_WINDOW_EVENTS = 2 * FETCH_EVENTS,
     FIRST_WINDOW_EVENTS = 1 << 5,
@@ -131,7 +132,9 @@ static void admit(struct kt_analysis *analysis, const struct kt_event *event)
     held->event = *event;
     held->call =
         event->kind == KT_CALL && event->end_ns != KT_NO_TIME ? kt_join_admit(state, event) : NULL;
-    kt_join_fetch(state, event, &held_at(analysis, analysis->window_end - FETCH_EVENTS)->event);
+    if (state->awaiting_count >= CACHED_CALLS)
+        kt_join_fetch(state, event, &held_at(analysis, analysis->window_end - FETCH_EVENTS)->event,
+                      &held_at(analysis, analysis->window_end - 3 * FETCH_EVENTS / 2)->event);
     drain_window(analysis, event->start_ns, LEAST_WINDOW_EVENTS);
 }
 
@@ -180,6 +183,17 @@ void kt_analysis_catch_up(struct kt_analysis *analysis)
     if (!analysis->has_learned)
         learn(analysis);
     drain_window(analysis, INT64_MAX, 0);
+}
+
+bool kt_analysis_has_settled(const struct kt_analysis *analysis, int64_t to_ns, int64_t until_ns)
+{
+    const struct kt_state *state = &analysis->state;
+    if (!analysis->has_learned || state->swept_ns <= until_ns || state->false_starts.entries.count)
+        return false;
+    for (size_t i = 0; i < state->gpus.capacity; i++)
+        if (state->gpus.items[i] && state->gpus.items[i]->busy_until_ns < to_ns)
+            return false; /* An operation may yet end that gap. */
+    return !kt_join_awaits_work_from_before(state, to_ns);
 }
 
 void kt_analysis_finish(struct kt_analysis *analysis)

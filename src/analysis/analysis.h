@@ -24,4 +24,8 @@ void kt_analysis_catch_up(struct kt_analysis *analysis);
 /* Tells the observer the rest, and destroys the analysis. */
 void kt_analysis_finish(struct kt_analysis *analysis);
 
+/* Whether further events can change nothing about the calls, operations and gaps that began before
+ * `to_ns`. Of these, the calls and operations must all end by `until_ns`. */
+bool kt_analysis_has_settled(const struct kt_analysis *analysis, int64_t to_ns, int64_t until_ns);
+
 #endif /* KT_ANALYSIS_H */

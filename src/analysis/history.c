@@ -145,18 +145,19 @@ static void drop_past_spans(struct kt_state *state, struct kt_thread_state *thre
     }
 }
 
-void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, struct kt_span span)
+void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, int64_t start_ns,
+                    int64_t end_ns, enum kt_cause cause, struct kt_call_state *slow_call)
 {
     size_t count = thread->spans.count;
-    if (count && span.end_ns < thread->spans.items[count - 1].end_ns) {
-        kt_call_release(state, span.slow_call); /* It lies within an overhead. */
+    if (count && end_ns < thread->spans.items[count - 1].end_ns) {
+        kt_call_release(state, slow_call); /* It lies within an overhead. */
         return;
     }
     if (count && count % 64 == 0)
         drop_past_spans(state, thread);
     if (thread->spans.count == MOST_SPANS)
         fold_older_half(state, thread);
-    kt_must(KT_PUSH(thread->spans, span));
+    kt_must(KT_PUSH(thread->spans, (struct kt_span){start_ns, end_ns, slow_call, cause}));
 }
 
 void kt_history_mark_slow(struct kt_thread_state *thread, struct kt_call_state *call)

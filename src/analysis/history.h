@@ -6,7 +6,8 @@
 /* What each thread has been doing, for as far back as an idle gap is open. */
 
 /* Takes over the span's reference to its slow call, if it has one. */
-void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, struct kt_span span);
+void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, int64_t start_ns,
+                    int64_t end_ns, enum kt_cause cause, struct kt_call_state *slow_call);
 
 /* Notes that the thread's latest call has turned out to be slow. */
 void kt_history_mark_slow(struct kt_thread_state *thread, struct kt_call_state *call);

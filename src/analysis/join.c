@@ -1,12 +1,14 @@
 #include "analysis/join.h"
 
+#include <string.h>
+
 #include "analysis/blocked.h"
 #include "analysis/must.h"
 
 enum {
     MOST_AWAITING = 1 << 19,
-    CACHED_CALLS = 1 << 12,
     CACHE_LINE_BYTES = 64,
+    FETCHED_CALLS = 3,
     RECENT_CALLS = 1 << 10,
     LASTING_CALLS = 1 << 15, /* Graph launches and copies, which can have many operations. */
 };
@@ -34,19 +36,32 @@ static void prefetch(const void *address)
     __asm__ volatile(""); /* GCC drops loops and functions that do nothing else. */
 }
 
-void kt_join_fetch(const struct kt_state *state, const struct kt_event *first,
-                   const struct kt_event *second)
+static void prefetch_all(const void *object, size_t bytes)
 {
-    if (state->calls.count < CACHED_CALLS)
-        return;
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
+        prefetch((const char *)object + at);
+    prefetch((const char *)object + bytes - 1);
+}
+
+static const struct kt_call_state *likely_call(const struct kt_state *state,
+                                               const struct kt_event *event)
+{
+    return kt_is_operation(event) ? *bucket_of(&state->calls, event->process, event->correlation)
+                                  : NULL;
+}
+
+void kt_join_fetch(const struct kt_state *state, const struct kt_event *first,
+                   const struct kt_event *second, const struct kt_event *third)
+{
     prefetch(bucket_of(&state->calls, first->process, first->correlation));
-    const char *call =
-        second->kind == KT_CALL
-            ? NULL
-            : (const char *)*bucket_of(&state->calls, second->process, second->correlation);
-    for (size_t at = 0; call && at < sizeof(struct kt_call_state) + CACHE_LINE_BYTES;
-         at += CACHE_LINE_BYTES)
-        prefetch(call + at);
+    const struct kt_call_state *call = likely_call(state, second);
+    if (call)
+        prefetch_all(call, sizeof *call);
+    call = likely_call(state, third);
+    if (call && call->next)
+        prefetch_all(call->next, sizeof *call);
+    if (call && call->evidence)
+        prefetch_all(call->evidence, sizeof *call->evidence);
 }
 
 static void link_call(struct kt_call_index *index, struct kt_call_state *call)
@@ -93,6 +108,11 @@ static void retire(struct kt_state *state, struct kt_call_state *call)
         kt_must(KT_PUSH(ring->calls, call));
         return;
     }
+    const struct kt_call *soon =
+        &ring->calls.items[(ring->oldest + FETCHED_CALLS) & (size - 1)]->call;
+    prefetch(bucket_of(&state->calls, soon->process, soon->correlation));
+    prefetch_all(ring->calls.items[(ring->oldest + 2 * (size_t)FETCHED_CALLS) & (size - 1)],
+                 sizeof *call);
     forget(state, ring->calls.items[ring->oldest]);
     ring->calls.items[ring->oldest] = call;
     ring->oldest = (ring->oldest + 1) & (size - 1);
@@ -134,6 +154,15 @@ static void give_up_on_oldest(struct kt_state *state, size_t count,
     free((void *)calls);
 }
 
+bool kt_join_awaits_work_from_before(const struct kt_state *state, int64_t time_ns)
+{
+    for (size_t i = 0; i < state->calls.size; i++)
+        for (const struct kt_call_state *call = state->calls.buckets[i]; call; call = call->next)
+            if (call->awaits_work && call->call.start_ns < time_ns)
+                return true;
+    return false;
+}
+
 static void report_overflow(struct kt_state *state, const struct kt_call_state *call)
 {
     if (state->observer && kt_role_launches(call->call.role))
@@ -158,25 +187,24 @@ static struct kt_call_state *create_call(struct kt_state *state, const struct kt
         state->unused_calls = call->next;
     else
         call = KT_NEW(struct kt_call_state);
-    *call = (struct kt_call_state){
-        .call =
-            {
-                .start_ns = event->start_ns,
-                .end_ns = event->end_ns,
-                .ordinary_ns = event->end_ns - event->start_ns,
-                .correlation = event->correlation,
-                .name = event->name,
-                .process = event->process,
-                .tid = event->tid,
-                .stream = event->stream,
-                .error = event->error,
-                .stack = event->detail,
-                .role = name->role,
-            },
-        .references = 1,
-        .stream_kind = event->stream_kind,
-        .cost = name->cost,
+    /* In two steps, since GCC clears anything larger with a slow string instruction. */
+    memset(&call->references, 0, sizeof *call - offsetof(struct kt_call_state, references));
+    call->call = (struct kt_call){
+        .start_ns = event->start_ns,
+        .end_ns = event->end_ns,
+        .ordinary_ns = event->end_ns - event->start_ns,
+        .correlation = event->correlation,
+        .name = event->name,
+        .process = event->process,
+        .tid = event->tid,
+        .stream = event->stream,
+        .error = event->error,
+        .stack = event->detail,
+        .role = name->role,
     };
+    call->references = 1;
+    call->stream_kind = event->stream_kind;
+    call->cost = name->cost;
     if (state->nesting)
         call->call.scope = kt_nesting_place(state->nesting, &call->call);
     return call;

@@ -10,10 +10,10 @@ struct kt_call_state *kt_join_admit(struct kt_state *state, const struct kt_even
 
 struct kt_call_state *kt_join_find(const struct kt_state *state, const struct kt_event *event);
 
-/* Starts to bring into the cache what kt_join_find will need: the first step for one event, and the
- * second for another that had the first a while ago. */
+/* Starts to bring into the cache what an operation will need of its call: the first step for one
+ * event, and each further step for one that had the step before a while ago. */
 void kt_join_fetch(const struct kt_state *state, const struct kt_event *first,
-                   const struct kt_event *second);
+                   const struct kt_event *second, const struct kt_event *third);
 
 /* Notes that the call's work has come. */
 void kt_join_match(struct kt_state *state, struct kt_call_state *call);
@@ -23,5 +23,8 @@ void kt_join_declare_open(struct kt_state *state, const struct kt_event *event);
 
 /* Reports what never ended, and lets go of all calls. */
 void kt_join_finish(struct kt_state *state);
+
+/* Whether a call that began before this time has not had its first operation yet. */
+bool kt_join_awaits_work_from_before(const struct kt_state *state, int64_t time_ns);
 
 #endif /* KT_JOIN_H */

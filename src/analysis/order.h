@@ -15,8 +15,14 @@ struct kt_bound {
 
 static inline void kt_bound_raise(struct kt_bound *bound, const struct kt_bound *other)
 {
-    if (other->ns >= bound->ns)
-        *bound = *other;
+    if (other->ns < bound->ns)
+        return;
+    /* Field by field: a wide copy of what was just stored stalls the CPU. */
+    bound->ns = other->ns;
+    bound->work.correlation = other->work.correlation;
+    bound->work.name = other->work.name;
+    bound->work.process = other->work.process;
+    bound->work.kind = other->work.kind;
 }
 
 /* What a stream's next operation has to wait for. */

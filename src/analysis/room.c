@@ -84,8 +84,9 @@ static void change_load(struct kt_room *room, const struct kt_footprint *footpri
     double share = rounds ? (double)rounds / (double)further : 0;
     bool is_closed = room->backlogs;
     for (int i = 0; i < KT_RESOURCES; i++) {
-        int64_t used = room->on_every_sm.amounts[i] +
-                       (int64_t)(share * (double)room->further.amounts[i] + 0.5);
+        int64_t used = room->on_every_sm.amounts[i];
+        if (rounds)
+            used += (int64_t)(share * (double)room->further.amounts[i] + 0.5);
         sample->left[i] = (int32_t)kt_max(0, room->capacity.amounts[i] - used);
         is_closed |=
             !sample->left[i] && i != KT_RESOURCE_SHARED_MEMORY && i != KT_RESOURCE_BARRIERS;

@@ -4,6 +4,8 @@
 
 #include "analysis/must.h"
 
+enum { MOST_MARKED_NAMES = 1 << 16 };
+
 void kt_state_init(struct kt_state *state, const struct kt_trace *trace,
                    struct kt_baseline *baseline, const struct kt_observer *observer)
 {
@@ -12,34 +14,29 @@ void kt_state_init(struct kt_state *state, const struct kt_trace *trace,
         state->latencies[i / 2][i % 2] = kt_baseline_borrow_norm(baseline, KT_NORM_OF_LATENCY, i);
 }
 
-struct kt_name_state *kt_state_name(struct kt_state *state, uint32_t name)
+struct kt_name_state *kt_state_add_name(struct kt_state *state, uint32_t name)
 {
-    size_t index = (uint32_t)(name + 1); /* An unknown name is the first. */
+    size_t index = (uint32_t)(name + 1);
     kt_must(KT_RESERVE(state->names, index + 1));
-    struct kt_name_state *found = &state->names.items[index];
-    if (!found->is_known) {
-        const char *text = index ? state->trace->names[name] : "";
-        found->is_known = true;
-        found->role = kt_role_of(text);
-        found->loads_new_code = found->role == KT_ROLE_LOAD && strstr(text, "ModuleLoad");
-        found->is_communication =
-            strstr(text, "ncclDevKernel") || strstr(text, "ncclKernel") || strstr(text, "ncclSym");
-    }
-    return found;
+    struct kt_name_state *added = &state->names.items[index];
+    const char *text = index ? state->trace->names[name] : "";
+    added->is_known = true;
+    added->role = kt_role_of(text);
+    added->loads_new_code = added->role == KT_ROLE_LOAD && strstr(text, "ModuleLoad");
+    added->is_communication =
+        strstr(text, "ncclDevKernel") || strstr(text, "ncclKernel") || strstr(text, "ncclSym");
+    return added;
 }
 
-struct kt_process_state *kt_state_process(struct kt_state *state, uint32_t process)
+struct kt_process_state *kt_state_add_process(struct kt_state *state, uint32_t process)
 {
     kt_must(KT_RESERVE(state->processes, process + (size_t)1));
-    struct kt_process_state **found = &state->processes.items[process];
-    if (!*found) {
-        const struct kt_process *facts = &state->trace->processes[process];
-        *found = KT_NEW(struct kt_process_state);
-        (*found)->is_launch_blocking = kt_process_blocks_launches(facts);
-        (*found)->blind_until_ns = facts->flags & KT_STARTED_LATE ? INT64_MAX : 0;
-        (*found)->records_queue_full = facts->flags & KT_RECORDS_QUEUE_FULL;
-    }
-    return *found;
+    const struct kt_process *facts = &state->trace->processes[process];
+    struct kt_process_state *added = KT_NEW(struct kt_process_state);
+    added->is_launch_blocking = kt_process_blocks_launches(facts);
+    added->blind_until_ns = facts->flags & KT_STARTED_LATE ? INT64_MAX : 0;
+    added->records_queue_full = facts->flags & KT_RECORDS_QUEUE_FULL;
+    return state->processes.items[process] = added;
 }
 
 bool kt_process_blocks_launches(const struct kt_process *process)
@@ -49,7 +46,7 @@ bool kt_process_blocks_launches(const struct kt_process *process)
     return at && at[sizeof setting - 1] == '1';
 }
 
-static void *find_or_make(struct kt_map *map, uint64_t scope, uint64_t key, size_t bytes)
+static inline void *find_or_make(struct kt_map *map, uint64_t scope, uint64_t key, size_t bytes)
 {
     void *found = kt_map_get(map, scope, key);
     if (!found) {
@@ -61,8 +58,12 @@ static void *find_or_make(struct kt_map *map, uint64_t scope, uint64_t key, size
 
 struct kt_thread_state *kt_state_thread(struct kt_state *state, uint32_t process, uint32_t tid)
 {
-    struct kt_thread_state *thread = find_or_make(&state->threads, process, tid, sizeof *thread);
+    struct kt_thread_state *thread = state->last_thread;
+    if (thread && thread->tid == tid && thread->process == process)
+        return thread;
+    thread = state->last_thread = find_or_make(&state->threads, process, tid, sizeof *thread);
     thread->process = process;
+    thread->tid = tid;
     return thread;
 }
 
@@ -129,11 +130,13 @@ bool kt_state_is_new(struct kt_state *state, const struct kt_event *operation)
 {
     if (operation->kind != KT_KERNEL)
         return is_first_sight(state, operation->process, operation->kind, operation->direction);
-    struct kt_name_state *name = kt_state_name(state, operation->name);
-    if (name->last_seen_in == operation->process + 1)
-        return false;
-    name->last_seen_in = operation->process + 1;
-    return is_first_sight(state, operation->process, KT_KERNEL, operation->name);
+    if (operation->name >= MOST_MARKED_NAMES)
+        return is_first_sight(state, operation->process, KT_KERNEL, operation->name);
+    struct kt_process_state *process = kt_state_process(state, operation->process);
+    kt_must(KT_RESERVE(process->kernels_seen, operation->name / 8 + (size_t)1));
+    uint8_t *marks = &process->kernels_seen.items[operation->name / 8], before = *marks;
+    *marks |= 1U << operation->name % 8;
+    return *marks != before;
 }
 
 bool kt_state_is_new_graph(struct kt_state *state, const struct kt_event *node)
@@ -183,6 +186,7 @@ static void destroy_process(struct kt_process_state *process)
     }
     free((void *)process->devices.items);
     free((void *)process->streams_with_host_funcs.items);
+    free(process->kernels_seen.items);
     free(process);
 }
 

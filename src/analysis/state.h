@@ -17,7 +17,6 @@ struct kt_name_state {
     bool is_known, is_communication, loads_new_code;
     enum kt_role role;
     struct kt_norm *cost;
-    uint32_t last_seen_in; /* 1 + a process in which a kernel of this name has run. */
 };
 
 /* What was seen around a slow call. */
@@ -67,7 +66,7 @@ struct kt_folded_spans {
 };
 
 struct kt_thread_state {
-    uint32_t process;
+    uint32_t process, tid;
     struct kt_call_state *last_call; /* The latest that was not nested. */
     struct kt_event last_lone_overhead;
     KT_ARRAY(struct kt_span) spans;
@@ -125,6 +124,7 @@ struct kt_process_state {
     int64_t blind_until_ns; /* Work from before its recording began may run until then, unseen. */
     struct kt_bound last_completion;
     int64_t new_code_ns; /* When it last loaded a module itself, not through the runtime. */
+    KT_ARRAY(uint8_t) kernels_seen; /* A bit for each of the first names. */
     KT_ARRAY(struct kt_device_state *) devices;
     KT_ARRAY(struct kt_stream_state *) streams_with_host_funcs;
     struct kt_lock_candidate {
@@ -159,6 +159,7 @@ struct kt_state {
     KT_ARRAY(struct kt_process_state *) processes;
     KT_ARRAY(struct kt_gpu_state *) gpus;
     struct kt_map threads, streams, channels, events, seen;
+    struct kt_thread_state *last_thread;
     uint32_t stream_count;
 
     struct kt_call_index calls;
@@ -166,6 +167,7 @@ struct kt_state {
     size_t awaiting_count;
     struct kt_call_ring recent_calls, lasting_calls;
 
+    int64_t swept_ns; /* All that ended by then has been seen to. */
     struct kt_heap endings;
     uint64_t endings_scheduled;
     struct kt_bound
@@ -181,9 +183,23 @@ void kt_state_init(struct kt_state *state, const struct kt_trace *trace,
                    struct kt_baseline *baseline, const struct kt_observer *observer);
 void kt_state_release(struct kt_state *state);
 
+struct kt_name_state *kt_state_add_name(struct kt_state *state, uint32_t name);
+struct kt_process_state *kt_state_add_process(struct kt_state *state, uint32_t process);
+
 /* Each makes what it does not find. */
-struct kt_name_state *kt_state_name(struct kt_state *state, uint32_t name);
-struct kt_process_state *kt_state_process(struct kt_state *state, uint32_t process);
+static inline struct kt_name_state *kt_state_name(struct kt_state *state, uint32_t name)
+{
+    size_t index = (uint32_t)(name + 1); /* An unknown name is the first. */
+    bool is_known = index < state->names.capacity && state->names.items[index].is_known;
+    return is_known ? &state->names.items[index] : kt_state_add_name(state, name);
+}
+
+static inline struct kt_process_state *kt_state_process(struct kt_state *state, uint32_t process)
+{
+    bool is_known = process < state->processes.capacity && state->processes.items[process];
+    return is_known ? state->processes.items[process] : kt_state_add_process(state, process);
+}
+
 struct kt_thread_state *kt_state_thread(struct kt_state *state, uint32_t process, uint32_t tid);
 struct kt_stream_state *kt_state_stream(struct kt_state *state, uint32_t process, uint32_t stream);
 struct kt_stream_state *kt_state_stream_of(struct kt_state *state,

@@ -122,15 +122,19 @@ static void add_to_stream(struct kt_stats *stats, const struct kt_operation *ope
     if (!operation->call)
         return;
 
-    struct kt_burst *burst = &stream->burst;
-    if (operation->found_stream_empty || !burst->operations)
-        *burst = (struct kt_burst){.start_ns = operation->call->start_ns};
-    burst->operations++;
-    burst->depth = operation->depth > burst->depth ? operation->depth : burst->depth;
-    burst->enqueued_ns = kt_max(burst->enqueued_ns, operation->call->end_ns);
-    burst->finished_ns = kt_max(burst->finished_ns, event->end_ns);
-    if (burst->depth > stream->deepest.depth || burst->start_ns == stream->deepest.start_ns)
-        stream->deepest = *burst;
+    const struct kt_burst before = operation->found_stream_empty || !stream->burst.operations
+                                       ? (struct kt_burst){.start_ns = operation->call->start_ns}
+                                       : stream->burst;
+    const struct kt_burst burst = {
+        .operations = before.operations + 1,
+        .depth = operation->depth > before.depth ? operation->depth : before.depth,
+        .start_ns = before.start_ns,
+        .enqueued_ns = kt_max(before.enqueued_ns, operation->call->end_ns),
+        .finished_ns = kt_max(before.finished_ns, event->end_ns),
+    };
+    stream->burst = burst;
+    if (burst.depth > stream->deepest.depth || burst.start_ns == stream->deepest.start_ns)
+        stream->deepest = burst;
     if (operation->depth > stats->max_depth)
         stats->max_depth = operation->depth;
 }

@@ -42,6 +42,7 @@ static void end_operation(struct kt_state *state, struct kt_running *running, in
 
 static void pass_time(struct kt_state *state, int64_t now_ns)
 {
+    state->swept_ns = now_ns;
     for (const struct kt_heap_entry *top;
          (top = kt_heap_top(&state->endings)) && top->key <= now_ns;) {
         const struct kt_heap_entry ending = *top;
@@ -88,8 +89,7 @@ void kt_sweep_take_overhead(struct kt_state *state, const struct kt_event *event
         add_overhead(state, thread, event->overhead, event->start_ns, event->end_ns);
     } else if (event->end_ns > thread->last_lone_overhead.end_ns) {
         thread->last_lone_overhead = *event;
-        kt_history_add(state, thread,
-                       (struct kt_span){event->start_ns, event->end_ns, NULL, cause});
+        kt_history_add(state, thread, event->start_ns, event->end_ns, cause, NULL);
     }
 }
 
@@ -166,8 +166,7 @@ static void take_call(struct kt_state *state, const struct kt_event *event,
     leave_last_call(state, thread);
     thread->last_call = call;
     struct kt_call_state *slow = call->evidence ? kt_call_retain(call) : NULL;
-    kt_history_add(state, thread,
-                   (struct kt_span){event->start_ns, event->end_ns, slow, KT_CAUSE_CALL});
+    kt_history_add(state, thread, event->start_ns, event->end_ns, KT_CAUSE_CALL, slow);
     const struct kt_event *overhead = &thread->last_lone_overhead;
     if (overhead->end_ns > event->start_ns && slow)
         add_overhead(state, thread, overhead->overhead, overhead->start_ns, overhead->end_ns);

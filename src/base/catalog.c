@@ -25,6 +25,8 @@ struct kt_catalog {
     KT_ARRAY(struct kt_process) processes;
     KT_ARRAY(struct kt_gpu) gpus;
     KT_ARRAY(struct kt_loss) losses;
+    void (*wait)(void *context);
+    void *wait_context;
 };
 
 struct kt_catalog *kt_catalog_create(void)
@@ -56,6 +58,18 @@ void kt_catalog_destroy(struct kt_catalog *catalog)
 const struct kt_trace *kt_catalog_borrow_trace(const struct kt_catalog *catalog)
 {
     return &catalog->trace;
+}
+
+void kt_catalog_guard(struct kt_catalog *catalog, void (*wait)(void *context), void *context)
+{
+    catalog->wait = wait;
+    catalog->wait_context = context;
+}
+
+static void await_guard(const struct kt_catalog *catalog)
+{
+    if (catalog->wait)
+        catalog->wait(catalog->wait_context);
 }
 
 /* Returns `result`, with the public view brought up to date. */
@@ -152,6 +166,7 @@ bool kt_catalog_update_process(struct kt_catalog *catalog, uint32_t index,
 
 uint32_t kt_catalog_add_gpu(struct kt_catalog *catalog, const struct kt_gpu *gpu)
 {
+    await_guard(catalog);
     struct text *uuid = gpu->uuid ? intern(catalog, gpu->uuid, SIZE_MAX) : NULL;
     if (uuid && uuid->gpu != KT_UNKNOWN)
         return uuid->gpu;
@@ -166,6 +181,7 @@ uint32_t kt_catalog_add_gpu(struct kt_catalog *catalog, const struct kt_gpu *gpu
 
 bool kt_catalog_add_loss(struct kt_catalog *catalog, const struct kt_loss *loss)
 {
+    await_guard(catalog);
     struct kt_loss copy = *loss;
     rebase(&copy.from_ns, catalog->trace.start_unix_ns);
     rebase(&copy.to_ns, catalog->trace.start_unix_ns);

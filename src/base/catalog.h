@@ -17,6 +17,10 @@ struct kt_catalog *kt_catalog_create(void);
 void kt_catalog_destroy(struct kt_catalog *catalog);
 const struct kt_trace *kt_catalog_borrow_trace(const struct kt_catalog *catalog);
 
+/* Has `wait`, unless it is NULL, called before a GPU or a loss is added. Nothing else changes while
+ * the events of finished files are read. */
+void kt_catalog_guard(struct kt_catalog *catalog, void (*wait)(void *context), void *context);
+
 /* Equal texts get one index. Bytes that are not UTF-8 become '?'. */
 uint32_t kt_catalog_add_name(struct kt_catalog *catalog, const char *text, size_t length);
 

@@ -20,7 +20,7 @@ struct kt_heap {
 
 static inline bool kt_heap_precedes(const struct kt_heap_entry *a, const struct kt_heap_entry *b)
 {
-    if (a->key != b->key)
+    if (__builtin_expect(a->key != b->key, 1))
         return a->key < b->key;
     return a->tie != b->tie ? a->tie < b->tie : a->serial < b->serial;
 }
@@ -48,9 +48,8 @@ static inline void kt_heap_replace_top(struct kt_heap *heap, struct kt_heap_entr
     struct kt_heap_entry *entries = heap->entries.items;
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->entries.count; at = child) {
-        if (child + 1 < heap->entries.count &&
-            kt_heap_precedes(&entries[child + 1], &entries[child]))
-            child++;
+        if (child + 1 < heap->entries.count) /* Added, since a branch here is a toss-up. */
+            child += kt_heap_precedes(&entries[child + 1], &entries[child]);
         if (!kt_heap_precedes(&entries[child], &entry))
             break;
         entries[at] = entries[child];

@@ -7,4 +7,13 @@ inlining = cc.get_id() == 'gcc' and is_optimised ? ['-O3', '-flto=auto', '-ffat-
 
 # Apart from the rest, because the tracer needs it too.
 unknown_source = files('unknown.c')
-base_sources = files('array.c', 'catalog.c', 'duration.c', 'fail.c', 'file.c', 'map.c', 'sorter.c')
+base_sources = files(
+  'array.c',
+  'catalog.c',
+  'duration.c',
+  'fail.c',
+  'file.c',
+  'map.c',
+  'relay.c',
+  'sorter.c',
+)

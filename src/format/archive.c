@@ -396,6 +396,11 @@ int kt_archive_visit_open(struct kt_archive *archive,
     return ok ? 0 : kt_fail_nomem(err);
 }
 
+void kt_archive_stop(struct kt_archive *archive)
+{
+    archive->horizon_ns = 0;
+}
+
 int kt_archive_take(struct kt_archive *archive, struct kt_event *event, struct kt_error *err)
 {
     const struct kt_heap_entry *top = kt_heap_top(&archive->cursors);

@@ -36,6 +36,9 @@ int kt_archive_visit_open(struct kt_archive *archive,
                           bool (*visit)(void *context, const struct kt_event *event), void *context,
                           struct kt_error *err);
 
+/* Makes the next take the end. */
+void kt_archive_stop(struct kt_archive *archive);
+
 /* Returns 1 with *event filled, 0 at the end, or -1 with *err filled. */
 int kt_archive_take(struct kt_archive *archive, struct kt_event *event, struct kt_error *err);
 

@@ -12,8 +12,11 @@
 #include "format/origin.h"
 #include "import/import.h"
 #include "read/gather.h"
+#include "read/internal.h"
 
-enum { IMPORT_MEMORY_BYTES = 48 << 20 };
+enum { IMPORT_MEMORY_BYTES = 16 << 20 };
+
+_Static_assert(sizeof(struct kt_event) <= KT_SORTER_MOST_RECORD_BYTES, "events can be sorted");
 
 /* The next event of one source. */
 struct head {
@@ -25,6 +28,7 @@ struct kt_reader {
     struct kt_catalog *catalog;
     struct kt_archive *archive;
     struct kt_sorter *imported;
+    bool has_imports;
     uint64_t untimely_imports;
     struct head own, foreign;
     struct head *current;
@@ -51,6 +55,7 @@ static int read_foreign_file(struct kt_reader *reader, const char *path, int fd,
                              enum kt_content content, struct kt_error *err)
 {
     const struct kt_import import = {path, fd, reader->catalog, sort_imported, reader};
+    reader->has_imports = true;
     switch (content) {
     case KT_CONTENT_SQLITE:
         return kt_import_nsys(&import, err);
@@ -280,4 +285,30 @@ const struct kt_event *kt_reader_borrow_event(const struct kt_reader *reader)
 const struct kt_trace *kt_reader_borrow_trace(const struct kt_reader *reader)
 {
     return kt_catalog_borrow_trace(reader->catalog);
+}
+
+struct kt_catalog *kt_reader_borrow_catalog(struct kt_reader *reader)
+{
+    return reader->catalog;
+}
+
+static bool note_open_work(void *is_whole, const struct kt_event *event)
+{
+    (void)event;
+    *(bool *)is_whole = false;
+    return true;
+}
+
+bool kt_reader_is_whole(struct kt_reader *reader)
+{
+    struct kt_error ignored; /* Reading on will meet it again. */
+    bool is_whole = !reader->has_imports && !kt_catalog_borrow_trace(reader->catalog)->loss_count;
+    return is_whole &&
+           kt_archive_visit_open(reader->archive, note_open_work, &is_whole, &ignored) == 0 &&
+           is_whole;
+}
+
+void kt_reader_stop(struct kt_reader *reader)
+{
+    kt_archive_stop(reader->archive);
 }

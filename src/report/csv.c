@@ -22,10 +22,11 @@ static void put_text(FILE *file, const char *text)
     bool needs_quotes = is_formula || strpbrk(text, ",\";");
     if (needs_quotes)
         fputs_unlocked(is_formula ? "\"'" : "\"", file);
-    while (*text) {
-        size_t plain = 0;
-        while (text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"')
-            plain++;
+    for (const char *end = text + strlen(text), *plain_end = text; text < end;) {
+        if (text >= plain_end)
+            plain_end = text + kt_plain_length(text, (size_t)(end - text));
+        const char *quote = memchr(text, '"', (size_t)(plain_end - text));
+        const size_t plain = (size_t)((quote ? quote : plain_end) - text);
         fwrite_unlocked(text, 1, plain, file);
         text += plain;
         if (*text == '"') {
@@ -69,7 +70,7 @@ static void put_value(FILE *file, const struct kt_cell *cell)
         break;
     case KT_CELL_TEXT:
     case KT_CELL_NAME:
-        put_text(file, cell->type == KT_CELL_TEXT ? cell->text : cell->name->full);
+        put_text(file, kt_cell_text(cell));
         break;
     case KT_CELL_FLAG:
         fputs_unlocked(cell->number ? "true" : "false", file);

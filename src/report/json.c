@@ -11,26 +11,46 @@ struct json_output {
     FILE *file;
     yajl_gen generator;
     bool is_document;
+    yajl_gen value_generator;
+    KT_ARRAY(char) line;
 };
 
+enum { MOST_DIGITS = 40 };
+
+static inline void append(struct json_output *json, const void *bytes, size_t length)
+{
+    kt_must(KT_RESERVE(json->line, json->line.count + length + 1));
+    memcpy(json->line.items + json->line.count, bytes, length);
+    json->line.count += length;
+}
+
 /* yajl escapes only the controls that JSON forbids; the others could still steer a terminal. */
-static void flush(struct json_output *json)
+static void collect(struct json_output *json, yajl_gen generator)
 {
     const unsigned char *bytes;
-    size_t length, written = 0;
-    yajl_gen_get_buf(json->generator, &bytes, &length);
-    for (size_t at = 0; at < length; at++) {
+    size_t length, taken = 0;
+    yajl_gen_get_buf(generator, &bytes, &length);
+    for (size_t at = kt_plain_length((const char *)bytes, length); at < length; at++) {
         unsigned code;
         size_t control = bytes[at] < 0x7f ? 0 : kt_control_at((const char *)bytes + at, &code);
         if (control) {
-            fwrite_unlocked(bytes + written, 1, at - written, json->file);
-            fprintf(json->file, "\\u%04x", code);
-            written = at + control;
+            char escape[16];
+            append(json, bytes + taken, at - taken);
+            append(json, escape, (size_t)snprintf(escape, sizeof escape, "\\u%04x", code));
+            taken = at + control;
         }
     }
     if (length)
-        fwrite_unlocked(bytes + written, 1, length - written, json->file);
-    yajl_gen_clear(json->generator);
+        append(json, bytes + taken, length - taken);
+    yajl_gen_clear(generator);
+}
+
+static void flush(struct json_output *json)
+{
+    collect(json, json->generator);
+    append(json, "\n", !json->is_document); /* A row a line, for head and grep. */
+    fwrite_unlocked(json->line.items, 1, json->line.count, json->file);
+    json->line.count = 0;
 }
 
 static void put_text(yajl_gen generator, const char *text)
@@ -40,7 +60,7 @@ static void put_text(yajl_gen generator, const char *text)
 
 static void put_integer(yajl_gen generator, kt_sum value)
 {
-    char buffer[40], *end = buffer + sizeof buffer, *digits = kt_digits_before(end, value);
+    char buffer[MOST_DIGITS], *end = buffer + sizeof buffer, *digits = kt_digits_before(end, value);
     yajl_gen_number(generator, digits, (size_t)(end - digits));
 }
 
@@ -65,7 +85,7 @@ static void put_value(yajl_gen generator, const struct kt_cell *cell)
         break;
     case KT_CELL_TEXT:
     case KT_CELL_NAME:
-        put_text(generator, cell->type == KT_CELL_TEXT ? cell->text : cell->name->full);
+        put_text(generator, kt_cell_text(cell));
         break;
     case KT_CELL_FLAG:
         yajl_gen_bool(generator, cell->number != 0);
@@ -113,15 +133,53 @@ static void begin_table(struct kt_output *output, const char *key, const struct 
     yajl_gen_array_open(json->generator);
 }
 
+static void append_value(struct json_output *json, const struct kt_cell *cell)
+{
+    const char *text = kt_cell_text(cell);
+    const size_t length = text ? strlen(text) : 0;
+    if (cell->type == KT_CELL_UNKNOWN) {
+        append(json, "null", 4);
+    } else if (cell->type >= KT_CELL_ID) {
+        char buffer[MOST_DIGITS], *end = buffer + sizeof buffer;
+        const char *digits = kt_digits_before(end, cell->number);
+        append(json, digits, (size_t)(end - digits));
+    } else if (text && kt_plain_length(text, length) == length && !strpbrk(text, "\"\\")) {
+        append(json, "\"", 1);
+        append(json, text, length);
+        append(json, "\"", 1);
+    } else {
+        put_value(json->value_generator, cell);
+        collect(json, json->value_generator);
+        yajl_gen_reset(json->value_generator, NULL);
+    }
+}
+
+/* A list can have millions of rows, and its keys, integers and plain texts need none of yajl's
+ * care. */
+static void append_row(struct json_output *json, const struct kt_cell *cells, size_t count)
+{
+    yajl_gen_number(json->generator, "", 0); /* For what stands between two rows. */
+    collect(json, json->generator);
+    for (size_t i = 0; i < count; i++) {
+        append(json, i ? ",\"" : "{\"", 2);
+        append(json, cells[i].key, strlen(cells[i].key));
+        append(json, "\":", 2);
+        append_value(json, &cells[i]);
+    }
+    append(json, "}", 1);
+}
+
 static void add_row(struct kt_output *output, const struct kt_cell *cells, size_t count)
 {
     struct json_output *json = (struct json_output *)output;
-    yajl_gen_map_open(json->generator);
-    put_members(json, cells, count);
-    yajl_gen_map_close(json->generator);
+    if (json->is_document) {
+        yajl_gen_map_open(json->generator);
+        put_members(json, cells, count);
+        yajl_gen_map_close(json->generator);
+    } else {
+        append_row(json, cells, count);
+    }
     flush(json);
-    if (!json->is_document) /* A row a line, for head and grep. */
-        putc_unlocked('\n', json->file);
 }
 
 static void end_table(struct kt_output *output)
@@ -146,9 +204,9 @@ static void finish(struct kt_output *output)
     if (json->is_document)
         yajl_gen_map_close(json->generator);
     flush(json);
-    if (!json->is_document)
-        putc_unlocked('\n', json->file);
     yajl_gen_free(json->generator);
+    yajl_gen_free(json->value_generator);
+    free(json->line.items);
     free(json);
 }
 
@@ -158,6 +216,7 @@ struct kt_output *kt_output_create_json(FILE *file)
     json->output = (struct kt_output){begin_table, add_row, end_table, add_record, finish};
     json->file = file;
     json->generator = yajl_gen_alloc(NULL);
-    kt_must(json->generator != NULL);
+    json->value_generator = yajl_gen_alloc(NULL);
+    kt_must(json->generator && json->value_generator);
     return &json->output;
 }

@@ -59,16 +59,9 @@ static void put_totals(struct kt_report *report, const struct kt_findings *findi
     report->output->add_record(report->output, NULL, ledgers, KT_COUNT(ledgers));
 }
 
-static struct kt_table_writer begin_list(struct kt_report *report, const char *key)
-{
-    struct kt_table_writer table = {.output = report->output, .key = key};
-    kt_table_put(&table, NULL, 0); /* In a document, tables have no header. */
-    return table;
-}
-
 static void put_findings(struct kt_report *report, const struct kt_findings *findings)
 {
-    struct kt_table_writer table = begin_list(report, "findings");
+    struct kt_table_writer table = kt_table_begin_list(report->output, "findings");
     for (size_t i = 0; i < findings->count; i++) {
         const struct kt_finding *finding = &findings->items[i];
         struct kt_advice advice = kt_advice_create(report, findings, i);
@@ -97,7 +90,7 @@ static void put_findings(struct kt_report *report, const struct kt_findings *fin
 
 static void put_gpus(struct kt_report *report, const struct kt_findings *findings)
 {
-    struct kt_table_writer table = begin_list(report, "gpus");
+    struct kt_table_writer table = kt_table_begin_list(report->output, "gpus");
     for (uint32_t i = 0; i < report->stats.gpus.count; i++) {
         const struct kt_gpu_stats *gpu = report->stats.gpus.items[i];
         if (!gpu)
@@ -125,7 +118,7 @@ static void put_gpus(struct kt_report *report, const struct kt_findings *finding
 
 static void put_losses(struct kt_report *report)
 {
-    struct kt_table_writer table = begin_list(report, "losses");
+    struct kt_table_writer table = kt_table_begin_list(report->output, "losses");
     for (size_t i = 0; i < report->losses.count; i++) {
         const struct kt_loss *loss = &report->losses.items[i];
         const struct kt_cell cells[] = {
@@ -144,7 +137,7 @@ static void put_losses(struct kt_report *report)
 
 static void put_unfinished(struct kt_report *report, const char *key, enum kt_event_kind kind)
 {
-    struct kt_table_writer table = begin_list(report, key);
+    struct kt_table_writer table = kt_table_begin_list(report->output, key);
     for (size_t i = 0; i < report->stats.unfinished.count; i++) {
         const struct kt_unfinished *open = &report->stats.unfinished.items[i];
         if (open->work.kind != kind)

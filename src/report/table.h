@@ -97,6 +97,14 @@ static inline struct kt_cell kt_name_cell(const char *key, const char *title,
     return (struct kt_cell){key, title, name ? KT_CELL_NAME : KT_CELL_UNKNOWN, .name = name};
 }
 
+/* For a machine. NULL unless it is a text or a name. */
+static inline const char *kt_cell_text(const struct kt_cell *cell)
+{
+    return cell->type == KT_CELL_TEXT   ? cell->text
+           : cell->type == KT_CELL_NAME ? cell->name->full
+                                        : NULL;
+}
+
 /* These two are for machines only. */
 static inline struct kt_cell kt_parts_cell(const char *key, const struct kt_parts *parts)
 {
@@ -158,6 +166,14 @@ static inline void kt_table_put(struct kt_table_writer *table, const struct kt_c
     else
         table->output->begin_table(table->output, table->key, cells, count);
     table->has_begun = true;
+}
+
+/* A table in a document, where it has no header. */
+static inline struct kt_table_writer kt_table_begin_list(struct kt_output *output, const char *key)
+{
+    struct kt_table_writer table = {.output = output, .key = key};
+    kt_table_put(&table, NULL, 0);
+    return table;
 }
 
 static inline void kt_table_end(struct kt_table_writer *table)

@@ -38,6 +38,20 @@ size_t kt_control_at(const char *text, unsigned *code)
     return (*code >= 0x2028 && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069) ? 3 : 0;
 }
 
+size_t kt_plain_length(const char *text, size_t length)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t plain = 0;
+    for (uint64_t word; length - plain >= sizeof word; plain += sizeof word) {
+        memcpy(&word, text + plain, sizeof word);
+        if (((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones)
+            break;
+    }
+    while (plain < length && text[plain] >= ' ' && text[plain] < 0x7f)
+        plain++;
+    return plain;
+}
+
 struct glyph {
     size_t bytes, columns;
     char spelling[12]; /* Empty if it stands for itself. */
@@ -89,6 +103,15 @@ static const char *put_glyphs(FILE *file, const char *text, const char *end, siz
 size_t kt_terminal_put(FILE *file, const char *text, size_t width)
 {
     size_t used, dots = width < 3 ? width : 3;
+    const size_t length = strnlen(text, width), seen = length + (text[length] != '\0');
+    if (kt_plain_length(text, seen) == seen) {
+        dots = text[length] ? dots : 0;
+        if (file)
+            fwrite_unlocked(text, 1, length - dots, file);
+        if (file && dots)
+            fwrite_unlocked("...", 1, dots, file);
+        return length;
+    }
     if (width == SIZE_MAX || !*put_glyphs(NULL, text, NULL, width, &used))
         dots = 0;
     put_glyphs(file, text, NULL, width - dots, &used);

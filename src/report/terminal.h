@@ -22,4 +22,7 @@ void kt_terminal_wrap(FILE *file, size_t width, const char *lead, const char *te
 /* One line on standard error, after the program's name. */
 void kt_terminal_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* How many of these bytes, from the first on, are printable ASCII. */
+size_t kt_plain_length(const char *text, size_t length);
+
 #endif /* KT_TERMINAL_H */

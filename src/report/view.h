@@ -26,6 +26,7 @@ struct kt_report {
     uint64_t taken;       /* Results that passed the filter. */
     struct kt_error *err; /* For a view that fails, and sets has_failed. */
     bool has_failed;
+    bool has_stopped;                         /* Reading ended early, well after --to. */
     const struct kt_operation *first_of_call; /* During on_call: what it started first, or NULL. */
 
     /* Whatever the filter: */

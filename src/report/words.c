@@ -1,5 +1,6 @@
 #include "report/words.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +12,11 @@ char *kt_digits_before(char *end, kt_sum value)
     for (; size > UINT64_MAX; size /= 10)
         *--end = (char)('0' + (int)(size % 10));
     uint64_t rest = (uint64_t)size;
+    for (; rest >= 100; rest /= 100) {
+        const unsigned pair = (unsigned)(rest % 100);
+        *--end = (char)('0' + pair % 10);
+        *--end = (char)('0' + pair / 10);
+    }
     do
         *--end = (char)('0' + rest % 10);
     while (rest /= 10);
@@ -46,6 +52,33 @@ struct kt_word kt_word_counted(kt_sum value, const char *noun)
     return word;
 }
 
+/* As printf's "%.*f %s", which would take most of a long list's time. */
+static struct kt_word fixed(double value, int decimals, const char *unit)
+{
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
+    const double product = value * powers[decimals];
+    struct kt_word word;
+    if (value < 0 || product >= 0x1p52) {
+        snprintf(word.text, sizeof word.text, "%.*f %s", decimals, value, unit);
+        return word;
+    }
+    double whole = rint(product);
+    if (fabs(product - whole) == 0.5) { /* The product's own rounding may have made this tie. */
+        const double rest = fma(value, powers[decimals], -product);
+        whole = rest > 0 ? product + 0.5 : rest < 0 ? product - 0.5 : whole;
+    }
+    char buffer[40], *end = buffer + sizeof buffer, *out = word.text;
+    char *digit = kt_digits_before(end, (int64_t)whole);
+    while (end - digit <= decimals)
+        *--digit = '0';
+    for (; digit < end; *out++ = *digit++)
+        if (end - digit == decimals)
+            *out++ = '.';
+    *out++ = ' ';
+    memcpy(out, unit, strlen(unit) + 1);
+    return word;
+}
+
 /* Three digits, in the largest of the units that suits. */
 static struct kt_word scaled(kt_sum amount, const char *const *units, size_t unit_count)
 {
@@ -56,9 +89,7 @@ static struct kt_word scaled(kt_sum amount, const char *const *units, size_t uni
         value /= 1000;
     }
     int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-    struct kt_word word;
-    snprintf(word.text, sizeof word.text, "%.*f %s", decimals, value, units[unit]);
-    return word;
+    return fixed(value, decimals, units[unit]);
 }
 
 struct kt_word kt_word_duration(kt_sum ns)
@@ -75,9 +106,7 @@ struct kt_word kt_word_bytes(kt_sum bytes)
 
 struct kt_word kt_word_instant(kt_sum ns)
 {
-    struct kt_word word;
-    snprintf(word.text, sizeof word.text, "%.6f s", (double)ns / 1e9);
-    return word;
+    return fixed((double)ns / 1e9, 6, "s");
 }
 
 struct kt_word kt_word_percent(kt_sum part, kt_sum whole)

@@ -36,6 +36,26 @@ TEST(percentiles_are_within_one_percent)
         check_histogram(i, counts[i]);
 }
 
+TEST(percentiles_do_not_depend_on_order)
+{
+    enum { VALUES = 300 };
+    struct kt_histogram forwards = {0}, backwards = {0};
+    int64_t values[VALUES];
+    uint64_t seed = 1;
+    for (int i = 0; i < VALUES; i++)
+        values[i] = i < VALUES / 2 ? 1000 + draw_below(&seed, 50) : draw_below(&seed, 4000) - 1000;
+    for (int i = 0; i < VALUES; i++) {
+        kt_histogram_add(&forwards, values[i]);
+        kt_histogram_add(&backwards, values[VALUES - 1 - i]);
+    }
+    assert_true(forwards.counts && !backwards.counts);
+    for (unsigned percent = 0; percent <= 100; percent++)
+        assert_int_equal(kt_histogram_percentile(&forwards, percent),
+                         kt_histogram_percentile(&backwards, percent));
+    kt_histogram_release(&forwards);
+    kt_histogram_release(&backwards);
+}
+
 TEST(depth_agrees_with_counting)
 {
     enum { OPERATIONS = 300 };
@@ -128,6 +148,6 @@ TEST(roles_hold_across_apis_and_suffixes)
     assert_int_equal(kt_role_of(""), KT_ROLE_OTHER);
 }
 
-RUN_TESTS(CASE(percentiles_are_within_one_percent), CASE(depth_agrees_with_counting),
-          CASE(coverage_counts_each_moment_once), CASE(occupancy_names_what_runs_out),
-          CASE(roles_hold_across_apis_and_suffixes))
+RUN_TESTS(CASE(percentiles_are_within_one_percent), CASE(percentiles_do_not_depend_on_order),
+          CASE(depth_agrees_with_counting), CASE(coverage_counts_each_moment_once),
+          CASE(occupancy_names_what_runs_out), CASE(roles_hold_across_apis_and_suffixes))

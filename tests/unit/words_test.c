@@ -22,6 +22,30 @@ TEST(numbers_read_well)
     assert_string_equal(KT_PERCENT(41, 100), "41%");
 }
 
+TEST(times_round_as_printf_does)
+{
+    uint64_t seed = 3;
+    for (int i = 0; i < 100000; i++) {
+        char expected[64];
+        const int64_t ns = (int64_t)(draw(&seed) >> (1 + i % 60)) / 500 * 500 + i % 3 - 1;
+        snprintf(expected, sizeof expected, "%.6f s", (double)ns / 1e9);
+        assert_string_equal(kt_word_instant(ns).text, expected);
+        snprintf(expected, sizeof expected, "%.2f us", (1000 + i % 8990) / 1000.0);
+        assert_string_equal(KT_DURATION(1000 + i % 8990), expected);
+    }
+}
+
+TEST(plain_text_ends_at_any_other_byte)
+{
+    for (size_t at = 0; at < 20; at++) {
+        for (int byte = 0; byte < 256; byte++) {
+            char text[] = " ~ ~~  ~abcdefghijkl";
+            text[at] = (char)byte;
+            assert_int_equal(kt_plain_length(text, 20), byte >= ' ' && byte <= '~' ? 20 : at);
+        }
+    }
+}
+
 static void check_name(const char *recorded, const char *full, const char *brief)
 {
     struct kt_trace trace = {.names = &recorded, .name_count = 1};
@@ -87,6 +111,7 @@ TEST(terminal_text_is_cut_by_columns_and_has_no_controls)
                 26);
 }
 
-RUN_TESTS(CASE(numbers_read_well), CASE(names_are_demangled_and_abbreviated),
+RUN_TESTS(CASE(numbers_read_well), CASE(times_round_as_printf_does),
+          CASE(plain_text_ends_at_any_other_byte), CASE(names_are_demangled_and_abbreviated),
           CASE(a_long_name_is_demangled), CASE(a_name_that_would_expand_without_end_stays_mangled),
           CASE(terminal_text_is_cut_by_columns_and_has_no_controls))

@@ -9,9 +9,11 @@
 #include "analysis/must.h"
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/relay.h"
 
 enum {
     BATCH_FIELDS = 999, /* Every build of SQLite takes this many in a statement. */
+    RELAYED_FIELDS = 1 << 14,
     COPY_BYTES = 1 << 20,
 };
 
@@ -27,38 +29,57 @@ struct kt_sheet {
     const char *name;
     KT_ARRAY(struct column) columns; /* The table has the first `width`. */
     size_t width, batch_rows, pending_rows;
-    int64_t rows;
     bool is_long;
     sqlite3_stmt *insert;
     union kt_field bound[BATCH_FIELDS]; /* A binding outlasts its row, and most rows repeat it. */
+
+    /* The first thread's. */
+    int64_t rows;
+    uint64_t copied_fields; /* A bit for each text that does not last. */
+};
+
+/* Rows on their way to the thread that inserts them. Each is its sheet, a count and the fields. */
+struct parcel {
+    bool has_failed;        /* On the way back. */
+    KT_ARRAY(char *) texts; /* Copies of those that do not last. */
+    size_t count;
+    union kt_field fields[RELAYED_FIELDS];
 };
 
 struct kt_sheets {
     struct kt_report *report;
+    struct kt_relay *relay;
+    struct parcel *parcel;
+    bool has_failed;
+    struct kt_error err;
     sqlite3 *db;
     int spool; /* The database's temporary file, or -1 if it is built in the report's own. */
     KT_ARRAY(struct kt_sheet *) all;
 };
 
-static bool check(struct kt_sheets *sheets, int code)
+static void check(struct kt_sheets *sheets, int code)
 {
-    struct kt_report *report = sheets->report;
     kt_must(code != SQLITE_NOMEM);
-    if (code == SQLITE_OK || code == SQLITE_DONE || report->has_failed)
-        return !report->has_failed;
+    if (code == SQLITE_OK || code == SQLITE_DONE || sheets->has_failed)
+        return;
     int cause = 0;
     if (code == SQLITE_IOERR)
         sqlite3_file_control(sheets->db, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
-    kt_fail(report->err, KT_ERR_IO, "the export could not be written%s: %s",
+    kt_fail(&sheets->err, KT_ERR_IO, "the export could not be written%s: %s",
             sheets->spool < 0 ? "" : " to a temporary file (TMPDIR chooses the folder)",
             cause ? strerror(cause) : sqlite3_errmsg(sheets->db));
-    report->has_failed = true;
-    return false;
+    sheets->has_failed = true;
+}
+
+static void report_failure(struct kt_sheets *sheets)
+{
+    *sheets->report->err = sheets->err;
+    sheets->report->has_failed = true;
 }
 
 static void execute(struct kt_sheets *sheets, const char *sql)
 {
-    if (!sheets->report->has_failed)
+    if (!sheets->has_failed)
         check(sheets, sqlite3_exec(sheets->db, sql, NULL, NULL, NULL));
 }
 
@@ -84,48 +105,19 @@ static bool open_in_place(struct kt_sheets *sheets)
 
 static void open_spool(struct kt_sheets *sheets)
 {
-    struct kt_report *report = sheets->report;
     char folder[PATH_MAX], path[PATH_MAX + 16];
-    if (kt_file_create_temporary_folder(folder, report->err) < 0) {
-        report->has_failed = true;
+    if (kt_file_create_temporary_folder(folder, &sheets->err) < 0) {
+        sheets->has_failed = true;
         return;
     }
     snprintf(path, sizeof path, "%s/export", folder);
     sheets->spool = open(path, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (sheets->spool < 0)
-        report->has_failed = kt_file_fail_temporary(report->err);
+        sheets->has_failed = kt_file_fail_temporary(&sheets->err);
     else
         check(sheets, open_database(sheets, path));
     unlink(path);
     rmdir(folder);
-}
-
-struct kt_sheets *kt_sheets_create(struct kt_report *report)
-{
-    struct kt_sheets *sheets = KT_NEW(struct kt_sheets);
-    *sheets = (struct kt_sheets){.report = report, .spool = -1};
-    if (!open_in_place(sheets))
-        open_spool(sheets);
-    execute(sheets, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; "
-                    "PRAGMA synchronous = OFF; BEGIN");
-    return sheets;
-}
-
-void kt_sheets_destroy(struct kt_sheets *sheets)
-{
-    for (size_t i = 0; i < sheets->all.count; i++) {
-        struct kt_sheet *sheet = sheets->all.items[i];
-        sqlite3_finalize(sheet->insert);
-        for (size_t j = 0; j < sheet->columns.count; j++)
-            free(sheet->columns.items[j].definition);
-        free(sheet->columns.items);
-        free(sheet);
-    }
-    sqlite3_close(sheets->db);
-    if (sheets->spool >= 0)
-        close(sheets->spool);
-    free((void *)sheets->all.items);
-    free(sheets);
 }
 
 static void add_columns(struct kt_sheet *sheet, const char *list)
@@ -162,7 +154,7 @@ static void prepare(struct kt_sheet *sheet, size_t rows)
     kt_must(sql != NULL);
     sqlite3_finalize(sheet->insert);
     sheet->insert = NULL;
-    if (!sheet->sheets->report->has_failed)
+    if (!sheet->sheets->has_failed)
         check(sheet->sheets, sqlite3_prepare_v2(sheet->sheets->db, sql, -1, &sheet->insert, NULL));
     sqlite3_free(sql);
 }
@@ -179,6 +171,7 @@ static void start_batches(struct kt_sheet *sheet)
 
 struct kt_sheet *kt_sheets_add(struct kt_sheets *sheets, const struct kt_sheet_layout *layout)
 {
+    kt_relay_finish(sheets->relay);
     struct kt_sheet *sheet = KT_NEW(struct kt_sheet);
     sheet->sheets = sheets;
     sheet->name = layout->name;
@@ -187,6 +180,8 @@ struct kt_sheet *kt_sheets_add(struct kt_sheets *sheets, const struct kt_sheet_l
     add_columns(sheet, layout->columns);
     sheet->width = sheet->columns.count;
     add_columns(sheet, layout->late_columns);
+    for (size_t i = 0; i < sheet->width && !sheet->is_long; i++)
+        sheet->copied_fields |= (uint64_t)sheet->columns.items[i].is_text << i;
 
     sqlite3_str *sql = sqlite3_str_new(NULL);
     sqlite3_str_appendf(sql, "CREATE TABLE %s ", layout->name);
@@ -238,7 +233,7 @@ static void join_table(struct kt_sheet *sheet, size_t index)
     sheet->batch_rows = 0;
 }
 
-int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_t count)
+static void add_row(struct kt_sheet *sheet, const union kt_field *fields, size_t count)
 {
     const struct column *columns = sheet->columns.items;
     for (size_t i = sheet->width; i < count; i++)
@@ -246,8 +241,8 @@ int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_
             join_table(sheet, i);
     if (!sheet->batch_rows)
         start_batches(sheet);
-    if (sheet->sheets->report->has_failed)
-        return 0;
+    if (sheet->sheets->has_failed)
+        return;
     for (size_t i = 0, at = sheet->pending_rows * sheet->width; i < sheet->width; i++, at++) {
         union kt_field field = fields[columns[i].field];
         if (columns[i].is_text ? !sheet->is_long || field.text != sheet->bound[at].text
@@ -256,7 +251,87 @@ int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_
     }
     if (++sheet->pending_rows == sheet->batch_rows)
         insert(sheet);
+}
+
+static void release_parcel(void *batch)
+{
+    struct parcel *parcel = batch;
+    while (parcel->texts.count)
+        free(parcel->texts.items[--parcel->texts.count]);
+    free((void *)parcel->texts.items);
+    memset(&parcel->texts, 0, sizeof parcel->texts);
+}
+
+static void insert_parcel(void *context, void *batch)
+{
+    struct parcel *parcel = batch;
+    for (const union kt_field *row = parcel->fields; row < parcel->fields + parcel->count;
+         row += 2 + row[1].number)
+        add_row(row[0].sheet, row + 2, (size_t)row[1].number);
+    parcel->count = 0;
+    parcel->has_failed = ((struct kt_sheets *)context)->has_failed;
+}
+
+static void pass_parcel(struct kt_sheets *sheets)
+{
+    sheets->parcel = kt_relay_pass(sheets->relay);
+    release_parcel(sheets->parcel);
+    if (sheets->parcel->has_failed)
+        report_failure(sheets);
+}
+
+int64_t kt_sheet_put(struct kt_sheet *sheet, const union kt_field *fields, size_t count)
+{
+    if (sheet->sheets->parcel->count + 2 + count > RELAYED_FIELDS)
+        pass_parcel(sheet->sheets);
+    struct parcel *parcel = sheet->sheets->parcel;
+    union kt_field *row = parcel->fields + parcel->count;
+    parcel->count += 2 + count;
+    row[0].sheet = sheet;
+    row[1].number = (int64_t)count;
+    memcpy(row + 2, fields, count * sizeof *fields);
+    for (size_t i = 0; sheet->copied_fields && i < count; i++) {
+        if (sheet->copied_fields >> i & 1 && fields[i].text) {
+            char *copy = strdup(fields[i].text);
+            kt_must(copy && KT_PUSH(parcel->texts, copy));
+            row[2 + i].text = copy;
+        }
+    }
     return ++sheet->rows;
+}
+
+struct kt_sheets *kt_sheets_create(struct kt_report *report)
+{
+    struct kt_sheets *sheets = KT_NEW(struct kt_sheets);
+    *sheets = (struct kt_sheets){.report = report, .spool = -1};
+    if (!open_in_place(sheets))
+        open_spool(sheets);
+    execute(sheets, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; "
+                    "PRAGMA synchronous = OFF; BEGIN");
+    if (sheets->has_failed)
+        report_failure(sheets);
+    sheets->relay = kt_relay_create(sizeof(struct parcel), insert_parcel, sheets);
+    kt_must(sheets->relay != NULL);
+    sheets->parcel = kt_relay_borrow_batch(sheets->relay);
+    return sheets;
+}
+
+void kt_sheets_destroy(struct kt_sheets *sheets)
+{
+    kt_relay_destroy(sheets->relay, release_parcel);
+    for (size_t i = 0; i < sheets->all.count; i++) {
+        struct kt_sheet *sheet = sheets->all.items[i];
+        sqlite3_finalize(sheet->insert);
+        for (size_t j = 0; j < sheet->columns.count; j++)
+            free(sheet->columns.items[j].definition);
+        free(sheet->columns.items);
+        free(sheet);
+    }
+    sqlite3_close(sheets->db);
+    if (sheets->spool >= 0)
+        close(sheets->spool);
+    free((void *)sheets->all.items);
+    free(sheets);
 }
 
 static void finish_sheet(struct kt_sheet *sheet)
@@ -281,10 +356,14 @@ static void copy_spool(struct kt_sheets *sheets)
 
 void kt_sheets_finish(struct kt_sheets *sheets)
 {
+    pass_parcel(sheets);
+    kt_relay_finish(sheets->relay);
     for (size_t i = 0; i < sheets->all.count; i++)
         finish_sheet(sheets->all.items[i]);
     execute(sheets, "COMMIT");
-    if (sheets->spool >= 0)
+    if (sheets->has_failed)
+        report_failure(sheets);
+    else if (sheets->spool >= 0)
         copy_spool(sheets);
     else /* So that a warning to the same file lands after the database, not in it. */
         fseeko(sheets->report->file, 0, SEEK_END);

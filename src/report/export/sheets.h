@@ -23,7 +23,8 @@ struct kt_sheet_layout {
 
 union kt_field {
     int64_t number;
-    const char *text; /* For a TEXT column; may be NULL. */
+    const char *text;       /* For a TEXT column; may be NULL. */
+    struct kt_sheet *sheet; /* For this module's own use. */
 };
 
 static inline int64_t kt_sql_number(uint32_t value)

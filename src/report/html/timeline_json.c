@@ -100,13 +100,6 @@ static void put_series(const struct kt_timeline *timeline, FILE *file)
     fputs("null]" KT_SECTION_END, file);
 }
 
-static struct kt_table_writer begin_list(struct kt_output *output, const char *key)
-{
-    struct kt_table_writer table = {.output = output, .key = key};
-    kt_table_put(&table, NULL, 0);
-    return table;
-}
-
 static struct kt_cell add_place(struct writer *writer, const struct kt_span *span)
 {
     kt_must(!span || KT_PUSH(writer->places, *span));
@@ -117,7 +110,7 @@ static void put_findings(struct writer *writer, struct kt_output *output)
 {
     struct kt_findings findings;
     kt_findings_make(&findings, &writer->report->stats, writer->report->trace);
-    struct kt_table_writer table = begin_list(output, "findings");
+    struct kt_table_writer table = kt_table_begin_list(output, "findings");
     for (size_t i = 0; i < findings.count; i++) {
         const struct kt_finding *finding = &findings.items[i];
         struct kt_advice advice = kt_advice_create(writer->report, &findings, i);
@@ -137,7 +130,7 @@ static void put_findings(struct writer *writer, struct kt_output *output)
 
 static void put_places(struct writer *writer, struct kt_output *output)
 {
-    struct kt_table_writer table = begin_list(output, "places");
+    struct kt_table_writer table = kt_table_begin_list(output, "places");
     for (size_t i = 0; i < KT_SPOTS; i++) {
         struct kt_spot *spot = &writer->timeline->spots.items[i];
         if (i == KT_SPOT_NEXT_STEADY)
@@ -166,7 +159,7 @@ static void put_lanes(struct writer *writer, struct kt_output *output)
 {
     static const char *const kinds[] = {"thread", "stream", "gpu"};
     const struct kt_trace *trace = writer->report->trace;
-    struct kt_table_writer table = begin_list(output, "lanes");
+    struct kt_table_writer table = kt_table_begin_list(output, "lanes");
     for (size_t i = 0; i < writer->timeline->lanes.all.count; i++) {
         const struct kt_lane *lane = writer->timeline->lanes.all.items[i];
         const struct kt_process *process =
@@ -188,7 +181,7 @@ static void put_lanes(struct writer *writer, struct kt_output *output)
 
 static void put_causes(struct kt_output *output)
 {
-    struct kt_table_writer table = begin_list(output, "causes");
+    struct kt_table_writer table = kt_table_begin_list(output, "causes");
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++) {
         const struct kt_cell cells[] = {
             kt_text_cell("name", NULL, kt_cause_name(cause)),
@@ -212,7 +205,7 @@ static void put_extent(const struct writer *writer, struct kt_output *output)
         kt_duration_cell("long_ns", NULL, detail->long_ns),
     };
     output->add_record(output, NULL, extent, KT_COUNT(extent));
-    struct kt_table_writer table = begin_list(output, "windows");
+    struct kt_table_writer table = kt_table_begin_list(output, "windows");
     for (size_t i = 0; i < detail->windows.count; i++) {
         const struct kt_cell cells[] = {
             kt_instant_cell("from_ns", NULL, kt_max(detail->windows.items[i].from_ns, 0)),
@@ -231,7 +224,7 @@ static void put_names(struct writer *writer)
     size_t share = NAMES_BYTES / (2 * writer->used_names + 1);
     struct kt_section *section =
         kt_section_create(SIZE_MAX, share < MOST_NAME_BYTES ? share : MOST_NAME_BYTES);
-    struct kt_table_writer table = begin_list(kt_section_borrow_output(section), "names");
+    struct kt_table_writer table = kt_table_begin_list(kt_section_borrow_output(section), "names");
     for (uint32_t name = 0; name < report->trace->name_count; name++) {
         if (!writer->uses_name[name])
             continue;
