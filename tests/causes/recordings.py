@@ -29,8 +29,11 @@ class Recording:
     def path(self):
         return FOLDER / f"{self.name}.bin"
 
+    def facts(self, key):
+        return [line["value"] for line in self.said if line.get("fact") == key]
+
     def fact(self, key):
-        [value] = [line["value"] for line in self.said if line.get("fact") == key]
+        [value] = self.facts(key)
         return value
 
     def claims(self, key):

@@ -10,13 +10,6 @@ from recordings import RECORDINGS
 
 OVERHEAD_PROFILER = 5
 
-# No program can bring these about on one GPU. test_simulated_causes.py has all but the last.
-UNPLANTED = {
-    "delay": {"clock-skew"},
-    "blocked": {"profiler"},
-    "idle": {"profiler", "not-traced", "queue-full"},
-}
-
 
 class Window:
     """The part of a trace that a workload speaks of."""
@@ -74,8 +67,8 @@ def cases(key):
 @cases("cause")
 def test_planted_cause_comes_first(name, claim):
     ledger = window_of(name).ledger(claim["ledger"])
-    assert [cause for cause, _ in ledger.most_common(1)] == [claim["cause"]], ledger
-    assert 1.25 * claim["ns"] >= ledger[claim["cause"]] >= 0.9 * claim["ns"] > 0, ledger
+    assert max(ledger, key=lambda cause: abs(ledger[cause])) == claim["cause"], ledger
+    assert 0.9 <= ledger[claim["cause"]] / claim["ns"] <= 1.25, ledger
 
 
 @cases("ordinary")
@@ -91,7 +84,7 @@ def test_ordinary_cost_comes_first(name, claim):
 def test_near_miss_is_not_named(name, claim):
     """Ordinary costs are part of every launch, and any machine has hiccups of its own."""
     ledger = window_of(name).ledger(claim["ledger"])
-    allowed_ns = 0.05 * ledger.total() if claim["not"] in {*ORDINARY, "unexplained"} else 0
+    allowed_ns = 0.05 * abs(ledger.total()) if claim["not"] in {*ORDINARY, "unexplained"} else 0
     assert ledger[claim["not"]] <= allowed_ns, ledger
 
 
@@ -138,5 +131,5 @@ def test_every_cause_has_two_plants_and_two_near_misses(ledger, causes):
         return Counter(cause for _, cause in found)
 
     plants, near_misses = count("cause", "ordinary"), count("not")
-    assert {cause for cause in causes if plants[cause] < 2} == UNPLANTED[ledger]
+    assert {cause for cause in causes if plants[cause] < 2} == set()
     assert {cause for cause in causes if near_misses[cause] < 2} == set()

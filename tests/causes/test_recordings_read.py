@@ -15,8 +15,11 @@ def test_trace_reads_as_when_recorded(name):
     reading = Reading(recording.path)
     assert describe_contents(reading.raw) == recording.contents
     summary = reading.summary
-    assert (summary["complete"], summary["losses"], summary["unfinished"]) == (True, [], [])
-    assert summary["totals"]["matched"] == summary["totals"]["kernels"]
+    untraced = sum(recording.facts("untraced_launches"))
+    assert (summary["complete"], summary["unfinished"]) == (not untraced, [])
+    kinds = [loss["kind"] for loss in summary["losses"]]
+    assert kinds == (["dropped", "unmatched"] if untraced else [])
+    assert summary["totals"]["matched"] + untraced == summary["totals"]["kernels"]
     assert summary["totals"]["kernels"] == recording.contents["kernel"]
     if recording.said:
         assert summary["totals"]["kernels"] == recording.fact("kernels")

@@ -208,7 +208,33 @@ static void host_beside_sync(arguments given)
     near_miss("idle", {"sync", "driver-lock"});
 }
 
+/* queue-full-idle MS: a stream stands still behind a host function, and fills up with event
+ * records. The kernel that the thread launches next, into another stream, could have run all along.
+ */
+static void queue_full_idle(arguments given)
+{
+    start_warm();
+    std::vector<cudaStream_t> streams = create_warm_streams(2);
+    static uint64_t hold_ns;
+    cudaHostFn_t hold = [](void *) { host_spin(hold_ns); };
+    cudaEvent_t event;
+    CHECK(cudaEventCreate(&event));
+    CHECK(cudaLaunchHostFunc(streams[0], hold, nullptr));
+    open_window();
+    hold_ns = given.number(0) * MS;
+    CHECK(cudaLaunchHostFunc(streams[0], hold, nullptr));
+    uint64_t blocked_ns = 0;
+    for (int i = 0; blocked_ns < hold_ns / 4; i++) {
+        CHECK(i > 100000);
+        blocked_ns = timed([&] { CHECK(cudaEventRecord(event, streams[0])); });
+    }
+    launch(bystander, streams[1]);
+    plant_blocked("queue-full", blocked_ns);
+    plant_idle("queue-full", blocked_ns);
+}
+
 const std::vector<scenario> host_scenarios = {
+    {"queue-full-idle", queue_full_idle},
     {"sync-device", sync_device},
     {"sync-event", sync_event},
     {"sync-after-copy", sync_after_copy},

@@ -327,7 +327,7 @@ static void launch_loop(arguments given)
         launch_filler(nullptr, 32000);
     launch(bystander, nullptr);
     close_window();
-    plant_ordinary("idle", {"call"});
+    plant_ordinary("idle", {"call", "dispatch"}); /* Which is larger depends on the CPU. */
     near_miss("idle", {"queue-full", "sync"});
 }
 

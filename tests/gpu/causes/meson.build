@@ -14,9 +14,9 @@ endforeach
 custom_target(
   'planted',
   input: ['host.cu', 'launches.cu', 'ordering.cu', 'plant.cu', 'questions.cu', 'resources.cu']
-  + far_modules,
+  + ['tracer.cu', far_modules],
   output: 'planted',
-  command: nvcc_command + ['-ldl', '-lpthread'],
+  command: nvcc_command + ['-ldl', '-lpthread', '-Xlinker=--export-dynamic'],
   depend_files: plant_headers,
   build_by_default: true,
 )

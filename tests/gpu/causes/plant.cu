@@ -224,6 +224,12 @@ void plant_delay(const char *cause, const char *waited_for, const char *resource
     puts("}");
 }
 
+void plant_skew(uint64_t lag_ns)
+{
+    clock_offset_ns += lag_ns;
+    plant_delay("clock-skew");
+}
+
 void plant_blocked(const char *cause, uint64_t ns)
 {
     close_window();
@@ -272,7 +278,7 @@ int main(int argc, char **argv)
 {
     std::vector<scenario> scenarios;
     for (const auto &group : {ordering_scenarios, resource_scenarios, launch_scenarios,
-                              host_scenarios, question_scenarios})
+                              host_scenarios, question_scenarios, tracer_scenarios})
         scenarios.insert(scenarios.end(), group.begin(), group.end());
     int status = run_scenario(argc, argv, scenarios);
     if (status == EXIT_SUCCESS)

@@ -75,6 +75,7 @@ void add_victim(const stamp *ran, uint64_t launched_ns);
 /* Says that `cause` comes first in the ledger. The victims' delay is measured. */
 void plant_delay(const char *cause, const char *waited_for = nullptr,
                  const char *resource = nullptr);
+void plant_skew(uint64_t lag_ns); /* The same, if GPU times are early by so much. */
 void plant_blocked(const char *cause, uint64_t ns); /* On the calling thread. */
 void plant_idle(const char *cause, uint64_t ns);
 
@@ -104,6 +105,6 @@ template <typename... Arguments> void call_driver(const char *name, Arguments...
 
 /* Each file's scenarios. */
 extern const std::vector<scenario> ordering_scenarios, resource_scenarios, launch_scenarios,
-    host_scenarios, question_scenarios;
+    host_scenarios, question_scenarios, tracer_scenarios;
 
 #endif /* KT_PLANT_CUH */
