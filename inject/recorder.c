@@ -257,6 +257,7 @@ void kt_recorder_end(bool runs_exit_handlers)
     stop_for_good(runs_exit_handlers ? &by_exit : &at_once);
     if (!await_end_of_trace())
         kt_abandon_worker();
+    kt_sampling_give_up();
     kt_subscriber_silence();
     if (awaits_window && !has_recorded)
         kt_warn("nothing was traced: %s", window_settings.follows_cuda_profiler

@@ -172,6 +172,7 @@ void kt_session_close(void)
 
 void kt_session_hand_over(void)
 {
+    kt_sampling_give_up();
     if (!kt_subscriber_halt())
         return;
     is_open =

@@ -235,7 +235,7 @@ static void finish(const struct kt_stop *stop)
     kt_session_close();
     kt_call_log_drain(writer);
     size_t unfinished = kt_activity_drain_last(writer, !program_goes_on);
-    kt_sampling_stop(program_goes_on || !unfinished);
+    kt_sampling_stop();
     note_fault();
     kt_annotations_end(writer, stop_ns);
     if (stop->parting == KT_PROCESS_ENDS)

@@ -224,6 +224,7 @@ static bool check(struct kt_sampler *sampler, CUptiResult result)
 void kt_sampler_collect(struct kt_sampler *sampler)
 {
     CUpti_PCSamplingData *batch = &sampler->batch;
+    sampler->has_failed &= *sampler->is_wanted; /* So that the next recording hears of it too. */
     while (!sampler->has_failed) {
         batch->totalNumPcs = batch->remainingNumPcs = 0;
         batch->totalSamples = batch->nonUsrKernelsTotalSamples = 0;

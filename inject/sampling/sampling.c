@@ -17,19 +17,19 @@
 
 #define NAP_NS (10 * KT_MILLISECOND)
 #define COLLECTING_NS (200 * KT_MILLISECOND)
-#define STOP_PATIENCE_NS (400 * KT_MILLISECOND)
+#define STOP_PATIENCE_NS (300 * KT_MILLISECOND)
 #define DESTROY_PATIENCE_NS (1500 * KT_MILLISECOND)
 
 enum { MOST_CONTEXTS = 256 };
 
-enum order { REFUSED, COLLECT, TURN_OFF, LEAVE_ON };
+enum order { REFUSED, COLLECT, QUIT };
 
 /* A context that has launched. If it is sampled, a thread collects for it until told otherwise:
  * CUPTI can keep that waiting for as long as a kernel runs, which the worker cannot afford. */
 static struct source {
     _Atomic(CUcontext) context; /* NULL in a free one. */
     _Atomic enum order order;
-    atomic_bool has_thread, is_wanted;
+    atomic_bool has_thread;
     struct kt_sampler *sampler;
     struct kt_reservation reservation;
 } sources[MOST_CONTEXTS];
@@ -38,7 +38,7 @@ static struct source {
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 
 static atomic_size_t source_count;
-static atomic_bool is_asked_for, is_in_a_hurry;
+static atomic_bool is_asked_for, is_given_up, is_in_a_hurry, keeps_samples;
 atomic_bool kt_sampling_is_on;
 
 static struct source *find(CUcontext context)
@@ -49,9 +49,9 @@ static struct source *find(CUcontext context)
     return NULL;
 }
 
-static bool give_order(struct source *source, enum order order)
+static bool dismiss(struct source *source)
 {
-    return atomic_compare_exchange_strong(&source->order, &(enum order){COLLECT}, order);
+    return atomic_compare_exchange_strong(&source->order, &(enum order){COLLECT}, QUIT);
 }
 
 static void await_thread(const struct source *source, int64_t until_ns)
@@ -60,6 +60,7 @@ static void await_thread(const struct source *source, int64_t until_ns)
         kt_pause(KT_MILLISECOND);
 }
 
+/* Only as its context ends: CUPTI deadlocks if a launch in that context meets it. */
 static void turn_off(struct source *source)
 {
     kt_sampler_destroy(source->sampler);
@@ -76,13 +77,6 @@ static void *collect(void *given)
             last_ns = kt_now();
         }
     }
-    if (source->order == TURN_OFF) {
-        /* Waiting for the GPU would spoil a capture. */
-        for (; kt_streams_have_captures(); kt_pause(NAP_NS))
-            kt_sampler_collect(source->sampler);
-        turn_off(source);
-        source->context = NULL;
-    }
     source->has_thread = false;
     return NULL;
 }
@@ -92,10 +86,9 @@ static void start_source(struct source *source, CUcontext context)
     uint32_t device = 0;
     kt_cuda.cuptiGetDeviceId(context, &device);
     source->order = REFUSED;
-    source->is_wanted = true;
     if (!kt_reservation_take(&source->reservation, device)) {
         kt_shortfalls_note(KT_GPU_TAKEN, NULL);
-    } else if (!(source->sampler = kt_sampler_create(context, device, &source->is_wanted))) {
+    } else if (!(source->sampler = kt_sampler_create(context, device, &keeps_samples))) {
         kt_reservation_release(&source->reservation);
     } else {
         source->order = COLLECT;
@@ -108,8 +101,8 @@ static void start_source(struct source *source, CUcontext context)
         }
     }
     source->context = context;
-    if (!kt_sampling_is_on) /* The recording has ended meanwhile. */
-        give_order(source, TURN_OFF);
+    if (is_given_up)
+        dismiss(source);
 }
 
 static struct source *find_free(void)
@@ -158,7 +151,7 @@ static void end_context(CUcontext context)
     struct source *source = context ? find(context) : NULL;
     if (!source)
         return;
-    bool is_ours = give_order(source, LEAVE_ON);
+    bool is_ours = dismiss(source);
     await_thread(source, kt_now() + DESTROY_PATIENCE_NS);
     if (is_ours && source->has_thread)
         kt_shortfalls_note(KT_SAMPLER_FAILED, "CUPTI did not answer in time");
@@ -207,18 +200,6 @@ void kt_sampling_subscribe(CUpti_SubscriberHandle subscriber)
         kt_cuda.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
 }
 
-void kt_sampling_start(void)
-{
-    if (!is_asked_for)
-        return;
-    kt_shortfalls_clear();
-    kt_tally_clear();
-    forget_refusals();
-    kt_sampling_is_on = kt_cuda.can_sample;
-    if (!kt_cuda.can_sample)
-        kt_shortfalls_note(KT_CUPTI_TOO_OLD, NULL);
-}
-
 /* Gives the samples that are on their way the time to reach the tally. */
 static void catch_up(void)
 {
@@ -231,25 +212,41 @@ static void catch_up(void)
     is_in_a_hurry = false;
 }
 
-void kt_sampling_stop(bool may_wait_for_gpu)
+void kt_sampling_start(void)
 {
-    if (!atomic_exchange(&kt_sampling_is_on, false))
+    if (!is_asked_for)
         return;
-    catch_up();
+    catch_up(); /* To be rid of those from before. */
+    kt_shortfalls_clear();
+    kt_tally_clear();
+    forget_refusals();
+    kt_sampling_is_on = keeps_samples = kt_cuda.can_sample;
+    if (!kt_cuda.can_sample)
+        kt_shortfalls_note(KT_CUPTI_TOO_OLD, NULL);
+}
+
+void kt_sampling_stop(void)
+{
+    if (atomic_exchange(&kt_sampling_is_on, false))
+        catch_up();
+    keeps_samples = false;
+}
+
+void kt_sampling_give_up(void)
+{
+    is_given_up = true;
     for (size_t i = 0; i < source_count; i++)
-        give_order(&sources[i], may_wait_for_gpu ? TURN_OFF : LEAVE_ON);
+        dismiss(&sources[i]);
     int64_t until_ns = kt_now() + STOP_PATIENCE_NS;
-    for (size_t i = 0; i < source_count; i++) {
+    for (size_t i = 0; i < source_count; i++)
         await_thread(&sources[i], until_ns);
-        sources[i].is_wanted = false;
-    }
 }
 
 unsigned kt_sampling_write(struct kt_writer *writer, bool all)
 {
     if (!is_asked_for)
         return 0;
-    if (all)
+    if (all && keeps_samples)
         catch_up();
     kt_tally_write(writer, all);
     return kt_shortfalls_report(writer);

@@ -29,11 +29,14 @@ void kt_sampling_start(void);
 extern atomic_bool kt_sampling_is_on;
 void kt_sampling_on_call(const struct kt_api *api, const CUpti_CallbackData *data);
 
+/* Makes no more calls to CUPTI, which is about to end or to serve another profiler. Safe in a
+ * signal handler. */
+void kt_sampling_give_up(void);
+
 /* The rest is for the worker thread. */
 
-/* Takes half a second at most. Turning the sampling unit off waits for the GPU, and so at the end
- * of the process it is done only if that is idle. */
-void kt_sampling_stop(bool may_wait_for_gpu);
+/* From now on, samples are thrown away. The sampling unit stays on until its context ends. */
+void kt_sampling_stop(void);
 
 /* Writes the samples so far: most, or all. Returns the number of losses. */
 unsigned kt_sampling_write(struct kt_writer *writer, bool all);

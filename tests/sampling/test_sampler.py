@@ -224,6 +224,14 @@ def test_only_windows_are_sampled():
     assert (only(places())["samples"], only(places())["line"]) == (11, 22)
 
 
+def test_a_duration_ends_while_a_thread_launches():
+    before, after = f"{READY} {samples(4)} background=racer", f"launch=1 sync {samples(1000)}"
+    process = standin.start_and_hold(before, after, KTRACE_SAMPLE=1, KTRACE_DURATION="0.5")
+    await_trace(lambda trace: trace.process.get("ending") == "window")
+    standin.finish(process)
+    assert by_kernel() == {"first": 4}
+
+
 def test_stepping_aside_keeps_the_samples():
     result = run(f"{READY} {samples(4)} profiler={PROFILER},subscribe launch=7 sync profile")
     assert result.stdout == "profiled 7\n" and by_kernel() == {"first": 4}

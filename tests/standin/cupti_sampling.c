@@ -94,6 +94,10 @@ static CUptiResult set_started(CUcontext context, bool on)
 {
     if (context != enabled)
         return CUPTI_ERROR_INVALID_OPERATION;
+    char thread[16] = "";
+    pthread_getname_np(pthread_self(), thread, sizeof thread);
+    if (strstr(thread, "ktrace"))
+        abort(); /* The real one can deadlock with a launch of the program's. */
     standin_wait_for_gpu();
     is_started = on;
     return CUPTI_SUCCESS;
