@@ -58,11 +58,11 @@ static void work(bool uses_graph)
         for (int step = 0; step < STEPS; step++)
             expected = expected * MULTIPLIER + INCREMENT;
         CHECK(*result != expected);
+        sleep_for(200 * US);
         if (round == 0)
             tell("ready");
         else if (host_time() - start > 2 * MS)
             tell("pause", start, host_time() - start);
-        sleep_for(200 * US);
     }
 }
 

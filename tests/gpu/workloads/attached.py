@@ -66,9 +66,9 @@ def main():
     while not poked.is_set():
         start = time.monotonic_ns()
         assert step() == expected
+        time.sleep(0.001)
         if (took := time.monotonic_ns() - start) > PAUSE_NS:
             print("pause", start, took, flush=True)
-        time.sleep(0.001)
     if mode != "jax":
         print("profiled", count_profiled_kernels(step))
 
