@@ -64,8 +64,10 @@ uint64_t kt_batch_fingerprint(const struct kt_batch *batch)
     uint64_t sum = 0;
     for (size_t i = 0; i < batch->row_count; i++) {
         const struct kt_row *row = &batch->rows[i];
+        struct kt_event event;
+        kt_shape_to_event(&batch->shapes[row->shape], &event);
         /* A range has no correlation id, and only its start tells it from the next of its name. */
-        uint64_t identity = row->correlation == KT_UNKNOWN64 ? row->gap : row->correlation;
+        uint64_t identity = event.kind == KT_RANGE ? row->gap : row->correlation;
         sum += XXH3_64bits_withSeed(&batch->shapes[row->shape], sizeof(struct kt_shape),
                                     identity + (row->graph_node << 20));
     }

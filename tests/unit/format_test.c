@@ -289,7 +289,6 @@ TEST(open_work_holds_until_the_next_flush_and_is_not_repeated_at_each)
     struct kt_writer *writer = start_writer(&recording, 0);
     struct kt_event open = kt_unknown_event;
     open.kind = KT_KERNEL;
-    open.correlation = 1;
     for (int64_t now_ns = 0; now_ns < 60 * SECOND; now_ns += SECOND / 2) {
         open.start_ns = now_ns;
         kt_writer_add(writer, &open, "stuck");
