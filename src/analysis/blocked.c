@@ -50,7 +50,8 @@ void kt_blocked_suspect(struct kt_state *state, struct kt_call_state *call,
                         struct kt_call_state *before)
 {
     const struct kt_call *facts = &call->call;
-    call->evidence = KT_NEW(struct kt_evidence);
+    call->evidence = kt_stock_take(&state->evidence_stock, sizeof *call->evidence);
+    *call->evidence = (struct kt_evidence){0};
     if (kt_role_syncs(facts->role) && before && kt_role_copies(before->call.role))
         call->evidence->copy_before = kt_call_retain(before);
     if (kt_role_syncs(facts->role) || kt_role_copies(facts->role) ||

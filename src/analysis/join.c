@@ -9,6 +9,7 @@ enum {
     MOST_AWAITING = 1 << 19,
     CACHE_LINE_BYTES = 64,
     FETCHED_CALLS = 3,
+    FETCHED_IDS = 16,
     RECENT_CALLS = 1 << 10,
     LASTING_CALLS = 1 << 15, /* Graph launches and copies, which can have many operations. */
 };
@@ -74,7 +75,7 @@ static void link_call(struct kt_call_index *index, struct kt_call_state *call)
 
 static void remember(struct kt_call_index *index, struct kt_call_state *call)
 {
-    if (index->count >= index->size / 8) {
+    if (index->count >= index->size / 2) {
         struct kt_call_index grown = {.size = index->size ? 2 * index->size : 1024};
         grown.buckets = kt_allocate(grown.size * sizeof(void *));
         for (size_t i = 0; i < index->size; i++) {
@@ -85,6 +86,7 @@ static void remember(struct kt_call_index *index, struct kt_call_state *call)
         *index = grown;
     }
     link_call(index, kt_call_retain(call));
+    prefetch(bucket_of(index, call->call.process, call->call.correlation + FETCHED_IDS));
 }
 
 static void forget(struct kt_state *state, struct kt_call_state *call)
@@ -182,11 +184,7 @@ static struct kt_call_state *create_call(struct kt_state *state, const struct kt
     struct kt_name_state *name = kt_state_name(state, event->name);
     if (!name->cost)
         name->cost = kt_baseline_borrow_norm(state->baseline, KT_NORM_OF_API, event->name);
-    struct kt_call_state *call = state->unused_calls;
-    if (call)
-        state->unused_calls = call->next;
-    else
-        call = KT_NEW(struct kt_call_state);
+    struct kt_call_state *call = kt_stock_take(&state->call_stock, sizeof *call);
     /* In two steps, since GCC clears anything larger with a slow string instruction. */
     memset(&call->references, 0, sizeof *call - offsetof(struct kt_call_state, references));
     call->call = (struct kt_call){

@@ -23,6 +23,7 @@ analysis_sources = files(
   'scope.c',
   'state.c',
   'stats.c',
+  'stock.c',
   'sweep.c',
   'verdict.c',
   'waves.c',

@@ -148,14 +148,13 @@ void kt_call_release(struct kt_state *state, struct kt_call_state *call)
 {
     while (call && --call->references == 0) {
         struct kt_call_state *copy_before = call->evidence ? call->evidence->copy_before : NULL;
-        if (call->evidence || call->graph) {
-            free(call->evidence);
+        if (call->evidence)
+            kt_stock_give_back(&state->evidence_stock, call->evidence);
+        if (call->graph)
             free(call->graph);
-        }
         if (call->call.scope)
             kt_scope_release(&state->nesting->scopes, call->call.scope);
-        call->next = state->unused_calls;
-        state->unused_calls = call;
+        kt_stock_give_back(&state->call_stock, call);
         call = copy_before;
     }
 }
@@ -200,8 +199,8 @@ void kt_state_release(struct kt_state *state)
             destroy_process(state->processes.items[i]);
     for (size_t i = 0; i < state->gpus.capacity; i++)
         free(state->gpus.items[i]);
-    for (struct kt_call_state *call; (call = state->unused_calls); free(call))
-        state->unused_calls = call->next;
+    kt_stock_release(&state->call_stock);
+    kt_stock_release(&state->evidence_stock);
 
     kt_map_clear(&state->threads, NULL);
     kt_map_clear(&state->streams, destroy_stream);

@@ -6,6 +6,7 @@
 #include "analysis/nesting.h"
 #include "analysis/order.h"
 #include "analysis/room.h"
+#include "analysis/stock.h"
 #include "base/heap.h"
 
 /* What the analysis remembers as it sweeps through time. Private to this folder. */
@@ -48,7 +49,7 @@ struct kt_call_state {
     struct kt_norm *cost;
     struct kt_evidence *evidence; /* Only for a slow call. */
     struct kt_graph_run *graph;
-    struct kt_call_state *next; /* In its bucket, or among the unused. */
+    struct kt_call_state *next; /* In its bucket. */
 };
 
 /* What a thread did for a while: a call, or an overhead outside any call. */
@@ -163,7 +164,7 @@ struct kt_state {
     uint32_t stream_count;
 
     struct kt_call_index calls;
-    struct kt_call_state *unused_calls;
+    struct kt_stock call_stock, evidence_stock;
     size_t awaiting_count;
     struct kt_call_ring recent_calls, lasting_calls;
 
