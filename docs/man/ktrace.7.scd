@@ -64,7 +64,8 @@ number is in seconds.
 	Processes with one value share a trace. By default the first process names the job, after
 	its Open MPI namespace or Slurm step if it has one.
 
-Only one of *KTRACE_DELAY*, *KTRACE_CAPTURE* and *KTRACE_STANDBY* can be set.
+Only one of *KTRACE_DELAY*, *KTRACE_CAPTURE* and *KTRACE_STANDBY* can be set. Of those,
+*KTRACE_SAMPLE* goes only with *KTRACE_CAPTURE*.
 
 # SEE ALSO
 
