@@ -6,7 +6,8 @@
 
 /* Each power of two has 64 buckets, so a bucket's middle is within 0.8% of all in it. */
 enum { STEP_BITS = 6, STEPS = 1 << STEP_BITS, MOST_LISTED = 1024 };
-/* Values that are this close after so many, as a kernel's run times often are, are counted early. */
+/* Values that are this close after so many, as a kernel's run times often are, are counted early.
+ */
 enum { EARLY_VALUES = 32, EARLY_BUCKETS = 16, EARLY_MARGIN = 2 };
 
 static int bucket_of(int64_t value)

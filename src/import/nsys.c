@@ -343,7 +343,8 @@ static int read_events(struct nsys *nsys)
         {"PROFILER_OVERHEAD", overhead_columns, read_profiler_overhead},
     };
     bool names_captures = false;
-    if (kt_database_scan(nsys->session.database, "StringIds", text_columns, look_for_capture_name, &names_captures) < 0)
+    if (kt_database_scan(nsys->session.database, "StringIds", text_columns, look_for_capture_name,
+                         &names_captures) < 0)
         return -1;
     for (size_t i = 0; i < KT_COUNT(tables); i++) {
         if (tables[i].read == look_for_captures && !names_captures)
