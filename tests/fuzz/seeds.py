@@ -31,10 +31,13 @@ def plain(trace):
 def write_traces(folder, simulate):
     for seed in range(12):
         path = folder / f"simulated-{seed}"
-        subprocess.run([simulate, "mixed", str(5 + 8 * seed), path, f"--seed={seed}"], check=True)
+        options = [f"--seed={seed}"] + ["--ranges"] * (seed % 3 == 0)
+        subprocess.run([simulate, "mixed", str(5 + 8 * seed), path, *options], check=True)
         trace = path.read_bytes()
         (folder / f"plain-{seed}").write_bytes(plain(trace))
         (folder / f"plain-cut-{seed}").write_bytes(plain(trace)[:-300])
+    for name in ("clock-skew-1.bin", "sampled/modules.bin"):  # With stacks, and with samples.
+        (folder / Path(name).stem).write_bytes(plain((TESTS / "traces" / name).read_bytes()))
 
 
 def write_kineto(folder):
