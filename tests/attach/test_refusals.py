@@ -21,7 +21,7 @@ def assert_refused(target, *parts, **keywords):
     before = state()
     message = refusal(target.pid, **keywords)
     assert [part for part in parts if part not in message] == [], message
-    assert state() == before
+    standin.eventually(lambda: state() == before)  # A tracer hangs up just after the command.
     target.finish()
 
 
