@@ -58,6 +58,11 @@ static inline int64_t kt_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+static inline kt_sum kt_abs(kt_sum ns)
+{
+    return ns < 0 ? -ns : ns;
+}
+
 /* One stretch of time, shared out among causes in the order in which they first arose. Setting
  * `count` to 0 empties it. */
 struct kt_parts {

@@ -95,5 +95,7 @@ bool kt_occupancy_of(const struct kt_event *kernel, const struct kt_gpu *gpu,
         }
     }
     defer_to_driver(kernel, capacity, occupancy);
+    occupancy->threads = (uint32_t)threads;
+    occupancy->blocks_at_once = (uint64_t)occupancy->blocks_per_sm * gpu->sm_count;
     return occupancy->blocks_per_sm > 0;
 }

@@ -24,8 +24,9 @@ struct kt_resources {
 };
 
 struct kt_occupancy {
-    struct kt_resources block; /* What one block takes, rounded up as the hardware does. */
-    uint64_t blocks;
+    struct kt_resources block;       /* What one block takes, rounded up as the hardware does. */
+    uint64_t blocks, blocks_at_once; /* In the grid, and that fit on the whole GPU. */
+    uint32_t threads;                /* In a block. */
     uint32_t blocks_per_sm;
     enum kt_resource limit;
 };

@@ -34,7 +34,7 @@ bool kt_room_measure(const struct kt_room *room, const struct kt_event *kernel,
     if (!room->is_known || !kt_occupancy_of(kernel, &room->gpu, &room->capacity, &occupancy))
         return false;
     uint32_t sms = room->gpu.sm_count;
-    uint64_t at_once = (uint64_t)occupancy.blocks_per_sm * sms;
+    uint64_t at_once = occupancy.blocks_at_once;
     uint32_t resident = (uint32_t)(occupancy.blocks < at_once ? occupancy.blocks : at_once);
     *footprint = (struct kt_footprint){
         .block = occupancy.block,

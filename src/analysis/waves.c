@@ -14,18 +14,17 @@ bool kt_waves_of(const struct kt_event *kernel, const struct kt_gpu *gpu, struct
         return false;
     uint64_t blocks = waves->occupancy.blocks;
     waves->sm_count = gpu->sm_count;
-    waves->threads = kernel->block[0] * kernel->block[1] * kernel->block[2];
-    waves->blocks_at_once = (uint64_t)waves->occupancy.blocks_per_sm * gpu->sm_count;
-    waves->count = (blocks - 1) / waves->blocks_at_once + 1;
-    waves->last_blocks = blocks - (waves->count - 1) * waves->blocks_at_once;
+    waves->count = (blocks - 1) / waves->occupancy.blocks_at_once + 1;
+    waves->last_blocks = blocks - (waves->count - 1) * waves->occupancy.blocks_at_once;
     return true;
 }
 
 static enum kt_vacancy vacancy_of(const struct kt_waves *waves)
 {
     if (waves->count > 1)
-        return waves->last_blocks * 2 < waves->blocks_at_once ? KT_VACANT_LAST_WAVE : KT_VACANCIES;
-    if (waves->last_blocks == 1 && waves->threads <= WARP)
+        return waves->last_blocks * 2 < waves->occupancy.blocks_at_once ? KT_VACANT_LAST_WAVE
+                                                                        : KT_VACANCIES;
+    if (waves->last_blocks == 1 && waves->occupancy.threads <= WARP)
         return KT_VACANT_BUT_A_WARP;
     return waves->last_blocks * 2 <= waves->sm_count ? KT_VACANT_SMS : KT_VACANCIES;
 }
@@ -33,7 +32,7 @@ static enum kt_vacancy vacancy_of(const struct kt_waves *waves)
 static void charge(struct kt_waste *waste, const struct kt_suspect *suspect, int64_t end_ns)
 {
     const struct kt_waves *waves = &suspect->waves;
-    uint64_t room = waves->count > 1 ? waves->blocks_at_once : waves->sm_count;
+    uint64_t room = waves->count > 1 ? waves->occupancy.blocks_at_once : waves->sm_count;
     kt_sum alone_ns = suspect->alone_ns + kt_max(0, end_ns - suspect->from_ns);
     int64_t ns = (int64_t)(alone_ns * (room - waves->last_blocks) / room);
     waste->ns += ns;

@@ -7,8 +7,8 @@
 /* A grid runs in waves: as many blocks as fit on the GPU, then the next as many. */
 struct kt_waves {
     struct kt_occupancy occupancy;
-    uint32_t sm_count, threads;
-    uint64_t blocks_at_once, count, last_blocks;
+    uint32_t sm_count;
+    uint64_t count, last_blocks;
 };
 
 /* False if the trace lacks the kernel's shape or the GPU's limits. */

@@ -11,7 +11,7 @@ static void advise_on_small_grid(struct kt_draft *draft, const struct kt_waves *
     kt_prose_add(&draft->fix,
                  "split its work into at least %u blocks, and %s for a full wave, or run other "
                  "kernels beside it on a second stream.",
-                 waves->sm_count, KT_COUNT_OF(waves->blocks_at_once));
+                 waves->sm_count, KT_COUNT_OF(waves->occupancy.blocks_at_once));
 }
 
 static void advise_on_last_wave(struct kt_draft *draft, const struct kt_waves *waves)
@@ -23,20 +23,21 @@ static void advise_on_last_wave(struct kt_draft *draft, const struct kt_waves *w
     kt_prose_add(&draft->evidence,
                  " had %s, of which %s fit on the GPU at once (%u an SM, limited by %s). That "
                  "makes %s, and the last is %s full.",
-                 KT_COUNTED(waves->occupancy.blocks, "block"), KT_COUNT_OF(waves->blocks_at_once),
-                 waves->occupancy.blocks_per_sm, kt_wording_resource(waves->occupancy.limit),
-                 KT_COUNTED(waves->count, "wave"),
-                 KT_PERCENT(waves->last_blocks, waves->blocks_at_once));
+                 KT_COUNTED(waves->occupancy.blocks, "block"),
+                 KT_COUNT_OF(waves->occupancy.blocks_at_once), waves->occupancy.blocks_per_sm,
+                 kt_wording_resource(waves->occupancy.limit), KT_COUNTED(waves->count, "wave"),
+                 KT_PERCENT(waves->last_blocks, waves->occupancy.blocks_at_once));
     kt_prose_add(&draft->fix,
                  "give it a multiple of %s blocks, with a grid-stride loop, or many more blocks "
                  "that each do less. --view waves shows each launch shape.",
-                 KT_COUNT_OF(waves->blocks_at_once));
+                 KT_COUNT_OF(waves->occupancy.blocks_at_once));
 }
 
 static void advise_on_lone_warp(struct kt_draft *draft, const struct kt_waves *waves)
 {
     kt_prose_add(&draft->title, "%s had the GPU to itself with %s",
-                 KT_NAME(&draft->finding->waste.worst), KT_COUNTED(waves->threads, "thread"));
+                 KT_NAME(&draft->finding->waste.worst),
+                 KT_COUNTED(waves->occupancy.threads, "thread"));
     kt_prose_add(&draft->evidence, " left %u of %u SMs unused.", waves->sm_count - 1,
                  waves->sm_count);
     kt_prose_add(&draft->fix, "none if it only waits. If it computes, spread the work over "

@@ -30,11 +30,6 @@ static kt_sum larger(kt_sum a, kt_sum b)
     return a > b ? a : b;
 }
 
-static kt_sum size_of(kt_sum ns)
-{
-    return ns < 0 ? -ns : ns;
-}
-
 static kt_sum part_of(kt_sum ns, double share)
 {
     return (kt_sum)((long double)ns * share);
@@ -75,7 +70,7 @@ static bool add(struct kt_diff *diff, struct kt_change change)
     const bool is_absent = change.kind == KT_CHANGE_CAUSE
                                ? change.ns[smaller] * GONE_TIMES < change.ns[!smaller]
                                : change.kind != KT_CHANGE_TOTAL && !change.counts[smaller];
-    if (size_of(change.change_ns) > change.noise_ns) {
+    if (kt_abs(change.change_ns) > change.noise_ns) {
         change.status = is_better ? (is_absent ? KT_STATUS_GONE : KT_STATUS_LESS)
                                   : (is_absent ? KT_STATUS_NEW : KT_STATUS_MORE);
         diff->real_count++;
@@ -269,13 +264,13 @@ static void discount_relabelling(const struct kt_diff *diff, struct kt_change *h
 {
     const kt_sum calls = diff->sides[KT_AFTER].totals[KT_TOTAL_CALLS];
     const kt_sum more_calls = calls - scaled(diff, diff->sides[KT_BEFORE].totals[KT_TOTAL_CALLS]);
-    if (size_of(more_calls) > part_of(calls, LEAST_TOTAL_SHARE) ||
+    if (kt_abs(more_calls) > part_of(calls, LEAST_TOTAL_SHARE) ||
         (host->change_ns < 0) == (wait->change_ns < 0) ||
-        size_of(host->change_ns) * 2 < size_of(wait->change_ns) ||
-        size_of(host->change_ns + wait->change_ns) > host->noise_ns)
+        kt_abs(host->change_ns) * 2 < kt_abs(wait->change_ns) ||
+        kt_abs(host->change_ns + wait->change_ns) > host->noise_ns)
         return;
-    host->noise_ns += size_of(wait->change_ns);
-    wait->noise_ns += size_of(wait->change_ns);
+    host->noise_ns += kt_abs(wait->change_ns);
+    wait->noise_ns += kt_abs(wait->change_ns);
 }
 
 static void add_cause(struct kt_diff *diff, struct kt_change change, struct sums *sums)
@@ -310,8 +305,8 @@ static void add_total(struct kt_diff *diff, const char *name, enum kt_total tota
     struct kt_change change = change_of(diff, KT_CHANGE_TOTAL, name, diff->sides[0].totals[total],
                                         diff->sides[1].totals[total]);
     const bool is_explained = (parts.real_ns < 0) == (change.change_ns < 0) &&
-                              size_of(parts.real_ns) * 2 > size_of(change.change_ns) &&
-                              size_of(parts.real_ns) > parts.real_noise_ns;
+                              kt_abs(parts.real_ns) * 2 > kt_abs(change.change_ns) &&
+                              kt_abs(parts.real_ns) > parts.real_noise_ns;
     const enum kt_total whole = total == KT_TOTAL_IDLE ? KT_TOTAL_BUSY : total;
     change.noise_ns = larger(is_explained ? 0 : larger(parts.noise_ns, LEAST_KERNEL_NS),
                              part_of(LARGER(diff, totals[whole]), LEAST_TOTAL_SHARE));
@@ -336,8 +331,8 @@ static int compare_changes(const void *left, const void *right)
     const struct kt_change *a = left, *b = right;
     if ((a->status == KT_STATUS_NOISE) != (b->status == KT_STATUS_NOISE))
         return a->status == KT_STATUS_NOISE ? 1 : -1;
-    if (size_of(a->change_ns) != size_of(b->change_ns))
-        return size_of(a->change_ns) > size_of(b->change_ns) ? -1 : 1;
+    if (kt_abs(a->change_ns) != kt_abs(b->change_ns))
+        return kt_abs(a->change_ns) > kt_abs(b->change_ns) ? -1 : 1;
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->name.full, b->name.full);
 }
 

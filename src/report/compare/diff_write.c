@@ -15,11 +15,6 @@ static const char *const side_names[KT_SIDES] = {"before", "after"};
 static const char *const kind_names[] = {"total", "cause", "kernel", "copy"};
 static const char *const status_names[] = {"noise", "gone", "less", "more", "new"};
 
-static kt_sum size_of(const struct kt_change *change)
-{
-    return change->change_ns < 0 ? -change->change_ns : change->change_ns;
-}
-
 static void put_change(struct kt_table_writer *table, const struct kt_diff *diff,
                        const struct kt_change *change)
 {
@@ -64,7 +59,8 @@ static void add_run_time(struct kt_prose *prose, const struct kt_diff *diff)
     else if (!before_ns || !after_ns)
         kt_prose_add(prose, "Nothing ran in one of the two. The run took ");
     else
-        kt_prose_add(prose, "The run took %s %s time, ", KT_PERCENT(size_of(run), before_ns),
+        kt_prose_add(prose, "The run took %s %s time, ",
+                     KT_PERCENT(kt_abs(run->change_ns), before_ns),
                      run->change_ns < 0 ? "less" : "more");
     kt_prose_add(prose, "%s against %s. ", KT_DURATION(after_ns), KT_DURATION(before_ns));
 }
@@ -87,7 +83,8 @@ static void add_reasons(struct kt_prose *prose, const struct kt_diff *diff)
                             : change->kind == KT_CHANGE_KERNEL ? "The kernel "
                                                                : "The time in ");
         kt_terminal_put(prose->stream, change->name.brief, NAME_WIDTH);
-        kt_prose_add(prose, " %s %s", verbs[change->status], KT_DURATION(size_of(change)));
+        kt_prose_add(prose, " %s %s", verbs[change->status],
+                     KT_DURATION(kt_abs(change->change_ns)));
         const char *title =
             change->kind == KT_CHANGE_CAUSE ? kt_wording_of(change->cause)->title : NULL;
         if (title && named == 1)
@@ -140,7 +137,7 @@ static void print_rest(const struct kt_diff *diff, FILE *file, size_t width)
         kt_prose_add(&prose, named++ ? ", " : "the largest are ");
         kt_terminal_put(prose.stream, change->name.brief, NAME_WIDTH);
         kt_prose_add(&prose, " (%c%s)", change->change_ns < 0 ? '-' : '+',
-                     KT_DURATION(size_of(change)));
+                     KT_DURATION(kt_abs(change->change_ns)));
     }
     kt_prose_add(&prose, named ? "." : "no differences.");
     kt_prose_print(&prose, file, width, "Noise: ");
