@@ -17,6 +17,7 @@
 
 #define NAP_NS (10 * KT_MILLISECOND)
 #define COLLECTING_NS (200 * KT_MILLISECOND)
+#define CATCH_UP_PATIENCE_NS (500 * KT_MILLISECOND)
 #define STOP_PATIENCE_NS (300 * KT_MILLISECOND)
 #define DESTROY_PATIENCE_NS (1500 * KT_MILLISECOND)
 
@@ -30,6 +31,7 @@ static struct source {
     _Atomic(CUcontext) context; /* NULL in a free one. */
     _Atomic enum order order;
     atomic_bool has_thread;
+    _Atomic int64_t collected_ns; /* When the last whole collection began. */
     struct kt_sampler *sampler;
     struct kt_reservation reservation;
 } sources[MOST_CONTEXTS];
@@ -73,7 +75,9 @@ static void *collect(void *given)
     pthread_setname_np(pthread_self(), "ktrace-sampler");
     for (int64_t last_ns = kt_now(); source->order == COLLECT; kt_pause(NAP_NS)) {
         if (is_in_a_hurry || kt_now() - last_ns >= COLLECTING_NS) {
+            int64_t start_ns = kt_now();
             kt_sampler_collect(source->sampler);
+            source->collected_ns = start_ns;
             last_ns = kt_now();
         }
     }
@@ -200,16 +204,24 @@ void kt_sampling_subscribe(CUpti_SubscriberHandle subscriber)
         kt_cuda.cuptiEnableCallback(true, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
 }
 
-/* Gives the samples that are on their way the time to reach the tally. */
+static bool is_any_behind(int64_t due_ns)
+{
+    for (size_t i = 0; i < source_count; i++)
+        if (sources[i].order == COLLECT && sources[i].collected_ns < due_ns)
+            return true;
+    return false;
+}
+
+/* Waits until the samples that are on their way have been collected. */
 static void catch_up(void)
 {
-    bool is_sampling = false;
-    for (size_t i = 0; i < source_count; i++)
-        is_sampling |= sources[i].order == COLLECT;
+    int64_t due_ns = kt_now() + KT_SAMPLER_LAG_NS;
     is_in_a_hurry = true;
-    if (is_sampling)
-        kt_pause(KT_SAMPLER_LAG_NS + NAP_NS);
+    while (is_any_behind(due_ns) && kt_now() < due_ns + CATCH_UP_PATIENCE_NS)
+        kt_pause(KT_MILLISECOND);
     is_in_a_hurry = false;
+    if (is_any_behind(due_ns))
+        kt_shortfalls_note(KT_SAMPLES_HELD_BACK, NULL);
 }
 
 void kt_sampling_start(void)

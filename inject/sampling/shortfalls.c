@@ -24,6 +24,8 @@ static const struct {
     [KT_SAMPLER_OVERFLOWED] = {"dropped", "samples",
                                "the GPU's buffer overflowed, and an unknown number of samples "
                                "was lost"},
+    [KT_SAMPLES_HELD_BACK] = {"dropped", "samples",
+                              "CUPTI still held the last ones when the recording ended"},
     [KT_SAMPLES_DROPPED] = {"dropped", "samples", "the GPU or CUPTI had no room for them"},
     [KT_SAMPLES_WITHOUT_ROOM] = {"dropped", "samples", "the tracer had no room for them"},
     [KT_SAMPLES_WITHOUT_MODULE] = {"no-lines", "lines of samples",
@@ -47,9 +49,8 @@ void kt_shortfalls_note(enum kt_shortfall shortfall, const char *reason)
 {
     const char *none = NULL;
     reason = reason ? reason : "";
-    /* Counted ones are not worth the one warning: the closing line tells of losses. */
     if (atomic_compare_exchange_strong(&totals[shortfall].reason, &none, reason) &&
-        !totals[shortfall].samples)
+        shortfall < KT_SAMPLES_HELD_BACK)
         kt_warn("tracing goes on, but %s%s", words[shortfall].why, reason);
 }
 

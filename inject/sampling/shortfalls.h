@@ -12,6 +12,7 @@ enum kt_shortfall {
     KT_SAMPLER_REFUSED,
     KT_SAMPLER_FAILED,
     KT_SAMPLER_OVERFLOWED,
+    KT_SAMPLES_HELD_BACK, /* From here on they give no warning: the closing line counts them. */
     KT_SAMPLES_DROPPED,
     KT_SAMPLES_WITHOUT_ROOM,
     KT_SAMPLES_WITHOUT_MODULE,

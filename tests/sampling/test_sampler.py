@@ -208,6 +208,26 @@ def test_endings_keep_each_sample_once(ending):
     assert by_kernel() == {"first": 4}
 
 
+@pytest.mark.parametrize("ending", ["exit=0", "exec=/bin/true", "window=close"])
+def test_endings_wait_for_a_slow_collector(ending):
+    steps = f"{READY} window=open launch=1 sync {samples(4)} {ending}"
+    run(steps, KTRACE_CAPTURE="cuda-profiler", STANDIN_SAMPLING_DELAY_MS=100)
+    assert by_kernel() == {"first": 4} and Trace().summary["losses"] == []
+
+
+def test_a_window_waits_until_a_slow_collector_is_rid_of_earlier_samples():
+    window = f"window=open launch=1 sync {samples(4)} window=close"
+    steps = f"{READY} {window} {samples(1000)} {window}"
+    run(steps, KTRACE_CAPTURE="cuda-profiler", STANDIN_SAMPLING_DELAY_MS=100)
+    assert by_kernel() == {"first": 8}
+
+
+def test_samples_that_cupti_holds_back_at_the_end_are_a_loss():
+    result = run(f"{READY} {samples(4)}", STANDIN_SAMPLING_DELAY_MS=60_000)
+    assert "1 kernel, 1 loss" in result.stderr and "warning" not in result.stderr
+    assert only(Trace().losses("dropped"))["what"] == "samples"
+
+
 def test_a_kill_keeps_the_samples_so_far():
     process = standin.start_and_hold(f"{READY} hung {samples(4)}", KTRACE_SAMPLE=1)
     await_trace(lambda trace: trace.events("samples"))

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "standin.h"
 #include <cupti_pcsampling.h>
@@ -141,6 +142,7 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *params)
     CUptiResult result = atomic_exchange(&next_result, CUPTI_SUCCESS);
     if (result || params->ctx != enabled)
         return result ? result : CUPTI_ERROR_INVALID_OPERATION;
+    usleep(1000 * (useconds_t)standin_setting("STANDIN_SAMPLING_DELAY_MS", 0));
     CUpti_PCSamplingData *data = params->pcSamplingData;
     pthread_mutex_lock(&lock);
     for (data->totalNumPcs = 0; taken < added && data->totalNumPcs < data->collectNumPcs;)
