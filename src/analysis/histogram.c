@@ -5,10 +5,9 @@
 #include "analysis/must.h"
 
 /* Each power of two has 64 buckets, so a bucket's middle is within 0.8% of all in it. */
-enum { STEP_BITS = 6, STEPS = 1 << STEP_BITS, MOST_LISTED = 1024 };
-/* Values that are this close after so many, as a kernel's run times often are, are counted early.
- */
-enum { EARLY_VALUES = 32, EARLY_BUCKETS = 16, EARLY_MARGIN = 2 };
+enum { STEP_BITS = 6, STEPS = 1 << STEP_BITS };
+enum { CARRY = UINT8_MAX + 1, MARGIN = 4 };
+enum { GROWN_BYTES = 3 }; /* What a full list would take for each value, once it had grown. */
 
 static int bucket_of(int64_t value)
 {
@@ -25,20 +24,44 @@ static int64_t middle_of(int bucket)
     return bucket < 0 ? -middle : middle;
 }
 
-static void cover_extremes(struct kt_histogram *histogram, int margin)
+static inline void count_bucket(struct kt_histogram *histogram, int bucket)
 {
-    int first = bucket_of(histogram->least) - margin;
-    int count = bucket_of(histogram->most) + margin + 1 - first;
-    uint64_t *counts = kt_allocate((size_t)count * sizeof *counts);
-    if (histogram->counts)
-        memcpy(counts + (histogram->first_bucket - first), histogram->counts,
-               (size_t)histogram->bucket_count * sizeof *counts);
-    for (size_t i = 0; i < histogram->listed.count; i++)
-        counts[histogram->listed.items[i] - first]++;
-    kt_histogram_release(histogram);
-    histogram->counts = counts;
+    const int index = bucket - histogram->first_bucket;
+    if (++histogram->counts[index])
+        return;
+    if (!histogram->carries)
+        histogram->carries = kt_allocate((size_t)histogram->bucket_count * sizeof(uint64_t));
+    histogram->carries[index] += CARRY;
+}
+
+/* Returns `count` items of which the old ones, which it frees, are a part. NULL stays NULL. */
+static void *widen(const struct kt_histogram *histogram, void *old, size_t bytes, int first,
+                   int count)
+{
+    if (!old)
+        return NULL;
+    char *wide = kt_allocate((size_t)count * bytes);
+    memcpy(wide + (size_t)(histogram->first_bucket - first) * bytes, old,
+           (size_t)histogram->bucket_count * bytes);
+    free(old);
+    return wide;
+}
+
+static void count_listed_if_smaller(struct kt_histogram *histogram)
+{
+    const int first = bucket_of(histogram->least) - MARGIN;
+    const int count = bucket_of(histogram->most) + MARGIN + 1 - first;
+    if ((size_t)(count - histogram->bucket_count) > GROWN_BYTES * histogram->listed.count)
+        return;
+    histogram->counts = histogram->counts ? widen(histogram, histogram->counts, 1, first, count)
+                                          : kt_allocate((size_t)count);
+    histogram->carries = widen(histogram, histogram->carries, sizeof(uint64_t), first, count);
     histogram->first_bucket = first;
     histogram->bucket_count = count;
+    for (size_t i = 0; i < histogram->listed.count; i++)
+        count_bucket(histogram, histogram->listed.items[i]);
+    free(histogram->listed.items);
+    memset(&histogram->listed, 0, sizeof histogram->listed);
 }
 
 void kt_histogram_add(struct kt_histogram *histogram, int64_t value)
@@ -49,15 +72,12 @@ void kt_histogram_add(struct kt_histogram *histogram, int64_t value)
     int bucket = bucket_of(value);
     histogram->count++;
     if ((unsigned)(bucket - histogram->first_bucket) < (unsigned)histogram->bucket_count) {
-        histogram->counts[bucket - histogram->first_bucket]++;
+        count_bucket(histogram, bucket);
         return;
     }
     kt_must(KT_PUSH(histogram->listed, (int16_t)bucket));
-    if (histogram->count > MOST_LISTED)
-        cover_extremes(histogram, STEPS / 2);
-    else if (histogram->count == EARLY_VALUES &&
-             bucket_of(histogram->most) - bucket_of(histogram->least) < EARLY_BUCKETS)
-        cover_extremes(histogram, EARLY_MARGIN);
+    if (histogram->listed.count == histogram->listed.capacity)
+        count_listed_if_smaller(histogram);
 }
 
 static int compare_buckets(const void *left, const void *right)
@@ -76,7 +96,7 @@ static int bucket_at(struct kt_histogram *histogram, uint64_t rank)
         below++;
     uint64_t counted = 0;
     for (int i = 0; below < rank && i < histogram->bucket_count; i++) {
-        counted += histogram->counts[i];
+        counted += histogram->counts[i] + (histogram->carries ? histogram->carries[i] : 0);
         if (below + counted >= rank)
             return histogram->first_bucket + i;
     }
@@ -99,7 +119,5 @@ void kt_histogram_release(struct kt_histogram *histogram)
 {
     free(histogram->listed.items);
     free(histogram->counts);
-    histogram->listed.items = NULL;
-    histogram->listed.count = histogram->listed.capacity = 0;
-    histogram->counts = NULL;
+    free(histogram->carries);
 }

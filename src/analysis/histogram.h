@@ -10,9 +10,11 @@ struct kt_histogram {
     kt_sum total;
     uint64_t count;
     int64_t least, most;
-    /* Few values are listed by their buckets, since a trace can have 50,000 rare kernels. */
+    /* A trace can have 50,000 kernel names, so a value is listed by its bucket until counting takes
+     * less room, and the counts' upper bytes are there only once one of them needs it. */
     KT_ARRAY(int16_t) listed;
-    uint64_t *counts;
+    uint8_t *counts;
+    uint64_t *carries;
     int first_bucket, bucket_count;
 };
 

@@ -103,11 +103,21 @@ void kt_history_account(struct kt_state *state, struct kt_thread_state *thread,
     walk(state, thread, device, from_ns, until_ns, idle);
 }
 
-static void fold_older_half(struct kt_state *state, struct kt_thread_state *thread)
+static void drop_oldest(struct kt_state *state, struct kt_thread_state *thread, size_t count)
 {
     struct kt_span *spans = thread->spans.items;
+    thread->folded_until_ns = spans[count - 1].end_ns;
+    for (size_t i = 0; i < count; i++)
+        if (spans[i].slow_call)
+            kt_call_release(state, spans[i].slow_call);
+    thread->spans.count -= count;
+    memmove(spans, spans + count, thread->spans.count * sizeof *spans);
+}
+
+static void fold_older_half(struct kt_state *state, struct kt_thread_state *thread)
+{
     const size_t half = MOST_SPANS / 2;
-    const int64_t until_ns = spans[half - 1].end_ns;
+    const int64_t until_ns = thread->spans.items[half - 1].end_ns;
     const struct kt_process_state *process = kt_state_process(state, thread->process);
     for (size_t i = 0; i < process->devices.count; i++) {
         const struct kt_gpu_state *gpu = process->devices.items[i]->gpu;
@@ -121,28 +131,22 @@ static void fold_older_half(struct kt_state *state, struct kt_thread_state *thre
         else
             kt_must(KT_PUSH(thread->folded, folded));
     }
-    thread->folded_until_ns = until_ns;
-    for (size_t i = 0; i < half; i++)
-        if (spans[i].slow_call)
-            kt_call_release(state, spans[i].slow_call);
-    thread->spans.count -= half;
-    memmove(spans, spans + half, thread->spans.count * sizeof *spans);
+    drop_oldest(state, thread, half);
 }
 
 /* Spans from before every open gap are of no use. */
 static void drop_past_spans(struct kt_state *state, struct kt_thread_state *thread)
 {
     const struct kt_process_state *process = kt_state_process(state, thread->process);
-    int64_t last_ns = thread->spans.items[thread->spans.count - 1].end_ns;
+    int64_t busy_until_ns = process->devices.count ? INT64_MAX : 0;
     for (size_t i = 0; i < process->devices.count; i++)
-        if (process->devices.items[i]->gpu->busy_until_ns - KT_CLOCK_SLACK_NS < last_ns)
-            return;
-    for (size_t i = 0; process->devices.count && i < thread->spans.count; i++)
-        kt_call_release(state, thread->spans.items[i].slow_call);
-    if (process->devices.count) {
-        thread->spans.count = 0;
-        thread->folded_until_ns = last_ns;
-    }
+        busy_until_ns = kt_min(busy_until_ns, process->devices.items[i]->gpu->busy_until_ns);
+    size_t past = 0;
+    while (past < thread->spans.count &&
+           thread->spans.items[past].end_ns <= busy_until_ns - KT_CLOCK_SLACK_NS)
+        past++;
+    if (past)
+        drop_oldest(state, thread, past);
 }
 
 void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, int64_t start_ns,

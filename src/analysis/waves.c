@@ -29,18 +29,22 @@ static enum kt_vacancy vacancy_of(const struct kt_waves *waves)
     return waves->last_blocks * 2 <= waves->sm_count ? KT_VACANT_SMS : KT_VACANCIES;
 }
 
-static void charge(struct kt_waste *waste, const struct kt_suspect *suspect, int64_t end_ns)
+static int64_t wasted_ns(const struct kt_suspect *suspect, int64_t end_ns)
 {
     const struct kt_waves *waves = &suspect->waves;
     uint64_t room = waves->count > 1 ? waves->occupancy.blocks_at_once : waves->sm_count;
     kt_sum alone_ns = suspect->alone_ns + kt_max(0, end_ns - suspect->from_ns);
-    int64_t ns = (int64_t)(alone_ns * (room - waves->last_blocks) / room);
+    return (int64_t)(alone_ns * (room - waves->last_blocks) / room);
+}
+
+static void charge(struct kt_waste *waste, const struct kt_suspect *suspect, int64_t ns)
+{
     waste->ns += ns;
     waste->launches += ns > 0;
     if (ns > waste->worst_ns) {
         waste->worst_ns = ns;
         waste->worst = suspect->kernel;
-        waste->worst_waves = *waves;
+        waste->worst_waves = suspect->waves;
     }
 }
 
@@ -52,13 +56,14 @@ static size_t index_of(const struct kt_suspect *suspect)
 static void close_case(struct kt_vacancies *vacancies, int64_t end_ns)
 {
     struct kt_suspect *suspect = &vacancies->suspect;
-    size_t index = index_of(suspect);
-    kt_must(KT_RESERVE(vacancies->by_name, index + 1));
-    if (vacancies->by_name.count <= index)
-        vacancies->by_name.count = index + 1;
-    if (!vacancies->by_name.items[index])
-        vacancies->by_name.items[index] = kt_allocate(KT_VACANCIES * sizeof(struct kt_waste));
-    charge(&vacancies->by_name.items[index][suspect->vacancy], suspect, end_ns);
+    const int64_t ns = wasted_ns(suspect, end_ns);
+    if (ns) {
+        kt_must(KT_RESERVE(vacancies->by_name[suspect->vacancy], index_of(suspect) + 1));
+        struct kt_waste **waste = &vacancies->by_name[suspect->vacancy].items[index_of(suspect)];
+        if (!*waste)
+            *waste = KT_NEW(struct kt_waste);
+        charge(*waste, suspect, ns);
+    }
     suspect->kernel.kind = 0;
 }
 
@@ -91,21 +96,24 @@ void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
 struct kt_waste kt_vacancies_worst(const struct kt_vacancies *vacancies, enum kt_vacancy vacancy)
 {
     const struct kt_suspect *last = &vacancies->suspect;
-    struct kt_waste worst = {0};
+    struct kt_waste *const *wastes = vacancies->by_name[vacancy].items, worst = {0};
+    const size_t names = vacancies->by_name[vacancy].capacity;
     if (last->kernel.kind && last->vacancy == vacancy) {
-        if (index_of(last) < vacancies->by_name.count && vacancies->by_name.items[index_of(last)])
-            worst = vacancies->by_name.items[index_of(last)][vacancy];
-        charge(&worst, last, vacancies->end_ns);
+        if (index_of(last) < names && wastes[index_of(last)])
+            worst = *wastes[index_of(last)];
+        charge(&worst, last, wasted_ns(last, vacancies->end_ns));
     }
-    for (size_t i = 0; i < vacancies->by_name.count; i++)
-        if (vacancies->by_name.items[i] && vacancies->by_name.items[i][vacancy].ns > worst.ns)
-            worst = vacancies->by_name.items[i][vacancy];
+    for (size_t i = 0; i < names; i++)
+        if (wastes[i] && wastes[i]->ns > worst.ns)
+            worst = *wastes[i];
     return worst;
 }
 
 void kt_vacancies_release(struct kt_vacancies *vacancies)
 {
-    for (size_t i = 0; i < vacancies->by_name.count; i++)
-        free(vacancies->by_name.items[i]);
-    free((void *)vacancies->by_name.items);
+    for (int vacancy = 0; vacancy < KT_VACANCIES; vacancy++) {
+        for (size_t i = 0; i < vacancies->by_name[vacancy].capacity; i++)
+            free(vacancies->by_name[vacancy].items[i]);
+        free((void *)vacancies->by_name[vacancy].items);
+    }
 }

@@ -32,8 +32,8 @@ struct kt_waste {
 
 /* Follows one GPU. Room counts as vacant only while no other kernel runs. All zeros is a start. */
 struct kt_vacancies {
-    KT_ARRAY(struct kt_waste *) by_name; /* KT_VACANCIES for each, or NULL. One off, as in stats. */
-    int64_t end_ns;                      /* Of the kernel that ends last. */
+    KT_ARRAY(struct kt_waste *) by_name[KT_VACANCIES]; /* NULL for none. One off, as in stats. */
+    int64_t end_ns;                                    /* Of the kernel that ends last. */
     struct kt_suspect {
         enum kt_vacancy vacancy;
         struct kt_work kernel; /* That one, if it leaves room; or else its kind is 0. */

@@ -5,7 +5,7 @@
 #include "base/relay.h"
 #include "read/internal.h"
 
-enum { BATCH_EVENTS = 512, FETCHED_EVENTS = 4, CACHE_LINE_BYTES = 64 };
+enum { BATCH_EVENTS = 2048, FETCHED_EVENTS = 4, CACHE_LINE_BYTES = 64 };
 
 struct batch {
     size_t count;

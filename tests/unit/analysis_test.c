@@ -7,13 +7,14 @@
 #include "analysis/role.h"
 #include "unit.h"
 
-static void check_histogram(uint64_t seed, size_t count)
+static void check_histogram(uint64_t seed, size_t count, unsigned first_bits)
 {
     struct kt_histogram histogram = {0};
     int64_t *values = test_calloc(count, sizeof *values);
     kt_sum total = 0;
     for (size_t i = 0; i < count; i++) {
-        values[i] = (int64_t)draw_bits(&seed, 62) * (draw(&seed) % 10 ? 1 : -1);
+        values[i] = (int64_t)draw_bits(&seed, i < count / 2 ? first_bits : 62) *
+                    (draw(&seed) % 10 ? 1 : -1);
         total += values[i];
         kt_histogram_add(&histogram, values[i]);
     }
@@ -32,8 +33,10 @@ static void check_histogram(uint64_t seed, size_t count)
 TEST(percentiles_are_within_one_percent)
 {
     const size_t counts[] = {1, 2, 3, 100, 1024, 1025, 20000};
-    for (size_t i = 0; i < KT_COUNT(counts); i++)
-        check_histogram(i, counts[i]);
+    for (size_t i = 0; i < KT_COUNT(counts); i++) {
+        check_histogram(i, counts[i], 62);
+        check_histogram(i, counts[i], 2); /* Counts pass a byte, and then the range widens. */
+    }
 }
 
 TEST(percentiles_do_not_depend_on_order)
@@ -48,7 +51,7 @@ TEST(percentiles_do_not_depend_on_order)
         kt_histogram_add(&forwards, values[i]);
         kt_histogram_add(&backwards, values[VALUES - 1 - i]);
     }
-    assert_true(forwards.counts && !backwards.counts);
+    assert_true(forwards.listed.count != backwards.listed.count);
     for (unsigned percent = 0; percent <= 100; percent++)
         assert_int_equal(kt_histogram_percentile(&forwards, percent),
                          kt_histogram_percentile(&backwards, percent));
