@@ -51,15 +51,14 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
          !kt_filter_takes_call(&report->request->filter, &report->names, call, first)))
         return;
     report->taken++;
-    if (report->keeps_stats)
+    if (report->keeps_stats) {
         kt_stats_add_call(&report->stats, call, first);
-    if (report->view->needs && call->blockage)
         kt_sites_add_call(&report->sites, call);
+    }
     if (report->gains && !first)
         kt_gains_add_call(report->gains, call);
-    report->first_of_call = first;
     if (report->view->on_call)
-        report->view->on_call(report, call);
+        report->view->on_call(report, call, first);
 }
 
 static void on_unfinished(void *context, const struct kt_unfinished *unfinished)
@@ -117,6 +116,8 @@ void kt_dispatch_event(struct kt_report *report, const struct kt_event *event)
     report->end_ns = kt_max(report->end_ns, kt_max(event->start_ns, event->end_ns));
     if (event->kind == KT_LABEL)
         kt_names_add_label(&report->names, event);
-    if (report->view->on_event && (event->kind != KT_SAMPLES || report->view == &kt_lines_view))
+    if (event->kind != KT_SAMPLES && report->view->on_event)
         report->view->on_event(report, event);
+    else if (event->kind == KT_SAMPLES && report->view->on_samples)
+        report->view->on_samples(report, event);
 }

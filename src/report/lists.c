@@ -66,8 +66,10 @@ const struct kt_view kt_launches_view = {
     .end = end_list,
 };
 
-static void put_blocked_call(struct kt_report *report, const struct kt_call *call)
+static void put_blocked_call(struct kt_report *report, const struct kt_call *call,
+                             const struct kt_operation *first)
 {
+    (void)first;
     const struct kt_blockage *blockage = call->blockage;
     if (!blockage || call->is_nested)
         return;
@@ -96,10 +98,11 @@ static void put_blocked_call(struct kt_report *report, const struct kt_call *cal
 static void begin_blocked(struct kt_report *report)
 {
     static const struct kt_blockage blank;
-    put_blocked_call(report, &(struct kt_call){.name = KT_UNKNOWN,
-                                               .process = KT_UNKNOWN,
-                                               .stack = KT_UNKNOWN,
-                                               .blockage = &blank});
+    put_blocked_call(
+        report,
+        &(struct kt_call){
+            .name = KT_UNKNOWN, .process = KT_UNKNOWN, .stack = KT_UNKNOWN, .blockage = &blank},
+        NULL);
 }
 
 const struct kt_view kt_blocked_view = {

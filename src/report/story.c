@@ -62,8 +62,10 @@ static void print_stack(struct kt_report *report, uint32_t stack)
     kt_stacks_print(&report->sites.stacks, report->trace, stack, report->file, report->width);
 }
 
-static void tell_call(struct kt_report *report, const struct kt_call *call)
+static void tell_call(struct kt_report *report, const struct kt_call *call,
+                      const struct kt_operation *first)
 {
+    (void)first;
     const struct kt_work work = kt_work_of_call(call);
     struct kt_prose prose;
     kt_prose_begin(&prose);

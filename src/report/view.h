@@ -26,8 +26,7 @@ struct kt_report {
     uint64_t taken;       /* Results that passed the filter. */
     struct kt_error *err; /* For a view that fails, and sets has_failed. */
     bool has_failed;
-    bool has_stopped;                         /* Reading ended early, well after --to. */
-    const struct kt_operation *first_of_call; /* During on_call: what it started first, or NULL. */
+    bool has_stopped; /* Reading ended early, well after --to. */
 
     /* Whatever the filter: */
     int64_t end_ns;
@@ -45,12 +44,14 @@ struct kt_view {
     unsigned refuses;    /* enum kt_criterion */
     bool estimates_gains;
     void (*begin)(struct kt_report *report);
-    /* Each event, whatever the filter, and before the analysis has its say. Samples go only to the
-     * lines view. */
+    /* These two share all events, whatever the filter, and before the analysis has its say. */
     void (*on_event)(struct kt_report *report, const struct kt_event *event);
+    void (*on_samples)(struct kt_report *report, const struct kt_event *samples);
     void (*on_operation)(struct kt_report *report, const struct kt_operation *operation);
     void (*on_gap)(struct kt_report *report, const struct kt_operation *ended_by);
-    void (*on_call)(struct kt_report *report, const struct kt_call *call);
+    /* `first` is the first operation that it started, or NULL. */
+    void (*on_call)(struct kt_report *report, const struct kt_call *call,
+                    const struct kt_operation *first);
     void (*on_unfinished)(struct kt_report *report, const struct kt_unfinished *unfinished);
     void (*on_range)(struct kt_report *report, const struct kt_range *range);
     void (*end)(struct kt_report *report);     /* Unless reading failed. */

@@ -239,8 +239,10 @@ static void put_gap(struct kt_report *report, const struct kt_operation *ended_b
                           0, event->start_ns - ended_by->idle_ns, event->start_ns});
 }
 
-static void put_call(struct kt_report *report, const struct kt_call *call)
+static void put_call(struct kt_report *report, const struct kt_call *call,
+                     const struct kt_operation *first)
 {
+    (void)first;
     struct perfetto *perfetto = report->state;
     const struct kt_blockage *blockage = call->blockage;
     uint64_t name = name_work(report, KT_CALL, call->name);

@@ -125,8 +125,10 @@ static void put_gap(struct kt_report *report, const struct kt_operation *ended_b
     put_ledger_row(facts->tables[KT_OWN_IDLE], keys, KT_COUNT(keys), &ended_by->idle.parts);
 }
 
-static void put_call(struct kt_report *report, const struct kt_call *call)
+static void put_call(struct kt_report *report, const struct kt_call *call,
+                     const struct kt_operation *first)
 {
+    (void)first;
     struct kt_nsys_facts *facts = facts_of(report);
     int64_t tid = kt_nsys_global_tid(facts, call->process, call->tid);
     const char *api = call->name == KT_UNKNOWN ? "" : report->trace->names[call->name];

@@ -91,11 +91,12 @@ static void add_gap(struct kt_report *report, const struct kt_operation *ended_b
     TELL_GUESTS(on_gap, report, ended_by)
 }
 
-static void add_call(struct kt_report *report, const struct kt_call *call)
+static void add_call(struct kt_report *report, const struct kt_call *call,
+                     const struct kt_operation *first)
 {
     struct page *page = report->state;
-    kt_timeline_add_call(&page->timeline, call, report->first_of_call);
-    TELL_GUESTS(on_call, report, call)
+    kt_timeline_add_call(&page->timeline, call, first);
+    TELL_GUESTS(on_call, report, call, first)
 }
 
 static void add_range(struct kt_report *report, const struct kt_range *range)

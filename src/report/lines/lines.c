@@ -26,11 +26,11 @@ static void begin_lines(struct kt_report *report)
     report->state = KT_NEW(struct lines);
 }
 
-static void add_event(struct kt_report *report, const struct kt_event *event)
+static void add_samples(struct kt_report *report, const struct kt_event *event)
 {
     struct lines *lines = report->state;
     struct kt_filter *filter = &report->request->filter;
-    if (event->kind != KT_SAMPLES || event->samples == KT_UNKNOWN64 || !event->samples ||
+    if (event->samples == KT_UNKNOWN64 || !event->samples ||
         !kt_filter_takes_device(filter, event->device) ||
         !kt_filter_takes_process(filter, &report->trace->processes[event->process]))
         return;
@@ -326,7 +326,7 @@ const struct kt_view kt_lines_view = {
     .skips_analysis = true,
     .refuses = KT_BY_TIME | KT_BY_STREAM | KT_BY_RANGE,
     .begin = begin_lines,
-    .on_event = add_event,
+    .on_samples = add_samples,
     .end = write_lines,
     .release = release_lines,
 };

@@ -20,9 +20,10 @@ static void count_operation(struct kt_report *report, const struct kt_operation 
     kt_scope_count_operation(operation);
 }
 
-static void count_call(struct kt_report *report, const struct kt_call *call)
+static void count_call(struct kt_report *report, const struct kt_call *call,
+                       const struct kt_operation *first)
 {
-    (void)report;
+    (void)report, (void)first;
     kt_scope_count_call(call);
 }
 
