@@ -27,12 +27,13 @@ struct stack {
 
 struct process {
     struct stack stack;
-    struct thread *launcher; /* The last to launch a kernel, apart from backward threads. */
+    struct kt_nesting_thread
+        *launcher; /* The last to launch a kernel, apart from backward threads. */
     int64_t last_launch_ns;
     struct kt_union busy;
 };
 
-struct thread {
+struct kt_nesting_thread {
     struct stack stack;
     struct process *process;
     struct kt_scope *joined; /* Its own ranges with the others, as they last were. */
@@ -46,17 +47,19 @@ struct instance {
     const struct process *process;
 };
 
-static struct thread *find_thread(struct kt_nesting *nesting, uint32_t process, uint32_t tid)
+static struct kt_nesting_thread *find_thread(struct kt_nesting *nesting, uint32_t process,
+                                             uint32_t tid)
 {
-    struct thread *thread = kt_map_get(&nesting->threads, process, tid);
+    struct kt_nesting_thread *thread = kt_map_get(&nesting->threads, process, tid);
     if (thread)
         return thread;
-    thread = KT_NEW(struct thread);
+    thread = KT_NEW(struct kt_nesting_thread);
     thread->process = kt_map_get(&nesting->processes, process, 0);
     if (!thread->process)
         thread->process = KT_NEW(struct process);
     kt_must(kt_map_put(&nesting->processes, process, 0, thread->process) &&
-            kt_map_put(&nesting->threads, process, tid, thread));
+            kt_map_put(&nesting->threads, process, tid, thread) &&
+            KT_PUSH(nesting->all_threads, thread));
     return thread;
 }
 
@@ -88,7 +91,7 @@ static void close_until(struct kt_nesting *nesting, int64_t now_ns)
 }
 
 /* PyTorch runs a backward pass on a thread of its own, while the caller waits in its ranges. */
-static struct thread *served_by(const struct thread *thread)
+static struct kt_nesting_thread *served_by(const struct kt_nesting_thread *thread)
 {
     return thread->runs_backward && thread->process->launcher != thread ? thread->process->launcher
                                                                         : NULL;
@@ -133,7 +136,7 @@ static void add_edge(struct kt_nesting *nesting, int64_t ns, enum edge edge, voi
 void kt_nesting_admit(struct kt_nesting *nesting, const struct kt_event *event)
 {
     static const char backward[] = "pt_autograd_";
-    struct thread *thread = find_thread(nesting, event->process, event->tid);
+    struct kt_nesting_thread *thread = find_thread(nesting, event->process, event->tid);
     if (event->kind == KT_LABEL) {
         thread->runs_backward |=
             event->stream == KT_UNKNOWN && event->name != KT_UNKNOWN &&
@@ -144,7 +147,7 @@ void kt_nesting_admit(struct kt_nesting *nesting, const struct kt_event *event)
     close_until(nesting, event->start_ns);
     const struct kt_range_observer *observer = nesting->scopes.observer;
     struct stack *stack = event->flags & KT_UNNESTED ? &thread->process->stack : &thread->stack;
-    const struct thread *served = served_by(thread);
+    const struct kt_nesting_thread *served = served_by(thread);
     const bool is_mark = event->kind == KT_MARK;
     const bool is_unclosed = !is_mark && event->end_ns == KT_NO_TIME;
     if (is_unclosed && was_closed(stack, event))
@@ -192,7 +195,7 @@ static struct kt_scope *scope_of_stack(struct kt_nesting *nesting, struct stack 
     return scope;
 }
 
-static struct kt_scope *join(struct kt_nesting *nesting, struct thread *thread,
+static struct kt_scope *join(struct kt_nesting *nesting, struct kt_nesting_thread *thread,
                              struct kt_scope *others)
 {
     struct kt_scope *own = scope_of_stack(nesting, &thread->stack);
@@ -208,13 +211,13 @@ static struct kt_scope *join(struct kt_nesting *nesting, struct thread *thread,
 struct kt_scope *kt_nesting_place(struct kt_nesting *nesting, const struct kt_call *call)
 {
     close_until(nesting, call->start_ns);
-    struct thread *thread = find_thread(nesting, call->process, call->tid);
+    struct kt_nesting_thread *thread = find_thread(nesting, call->process, call->tid);
     if (kt_role_launches(call->role) && !thread->runs_backward)
         thread->process->launcher = thread;
     if (kt_role_enqueues_work(call->role))
         thread->process->last_launch_ns = call->start_ns;
     struct kt_scope *others = scope_of_stack(nesting, &thread->process->stack);
-    struct thread *served = served_by(thread);
+    struct kt_nesting_thread *served = served_by(thread);
     return kt_scope_retain(join(nesting, thread, served ? join(nesting, served, others) : others));
 }
 
@@ -252,23 +255,19 @@ static void empty_stack(struct kt_nesting *nesting, struct stack *stack)
     while (stack->open.count)
         close_at(nesting, stack, stack->open.count - 1);
     free(stack->open.items);
+    stack->open.items = NULL;
 }
 
 void kt_nesting_finish(struct kt_nesting *nesting)
 {
     pass_edges(nesting, INT64_MAX);
-    for (size_t i = 0; i < nesting->threads.capacity; i++) {
-        struct thread *thread = nesting->threads.slots[i].value;
-        if (thread) {
-            kt_scope_release(&nesting->scopes, thread->joined);
-            empty_stack(nesting, &thread->stack);
-        }
+    for (size_t i = 0; i < nesting->all_threads.count; i++) {
+        struct kt_nesting_thread *thread = nesting->all_threads.items[i];
+        kt_scope_release(&nesting->scopes, thread->joined);
+        empty_stack(nesting, &thread->stack);
+        empty_stack(nesting, &thread->process->stack);
     }
-    for (size_t i = 0; i < nesting->processes.capacity; i++) {
-        struct process *process = nesting->processes.slots[i].value;
-        if (process)
-            empty_stack(nesting, &process->stack);
-    }
+    free((void *)nesting->all_threads.items);
     kt_map_clear(&nesting->threads, free);
     kt_map_clear(&nesting->processes, free);
     free(nesting->closings.entries.items);

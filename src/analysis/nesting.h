@@ -11,6 +11,7 @@ struct kt_nesting {
     const struct kt_trace *trace;
     struct kt_scopes scopes;
     struct kt_map threads, processes;
+    KT_ARRAY(struct kt_nesting_thread *) all_threads; /* A map's order differs from run to run. */
     struct kt_heap closings; /* Of open ranges, as far as events have been admitted. */
     struct kt_heap edges;    /* The starts and ends that the sweep has yet to pass. */
     uint64_t serial;

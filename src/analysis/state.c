@@ -61,10 +61,15 @@ struct kt_thread_state *kt_state_thread(struct kt_state *state, uint32_t process
     struct kt_thread_state *thread = state->last_thread;
     if (thread && thread->tid == tid && thread->process == process)
         return thread;
-    thread = state->last_thread = find_or_make(&state->threads, process, tid, sizeof *thread);
-    thread->process = process;
-    thread->tid = tid;
-    return thread;
+    thread = kt_map_get(&state->threads, process, tid);
+    if (!thread) {
+        thread = KT_NEW(struct kt_thread_state);
+        thread->process = process;
+        thread->tid = tid;
+        kt_must(kt_map_put(&state->threads, process, tid, thread) &&
+                KT_PUSH(state->all_threads, thread));
+    }
+    return state->last_thread = thread;
 }
 
 struct kt_stream_state *kt_state_stream(struct kt_state *state, uint32_t process, uint32_t stream)
@@ -191,9 +196,8 @@ static void destroy_process(struct kt_process_state *process)
 
 void kt_state_release(struct kt_state *state)
 {
-    for (size_t i = 0; i < state->threads.capacity; i++)
-        if (state->threads.slots[i].value)
-            destroy_thread(state, state->threads.slots[i].value);
+    for (size_t i = 0; i < state->all_threads.count; i++)
+        destroy_thread(state, state->all_threads.items[i]);
     for (size_t i = 0; i < state->processes.capacity; i++)
         if (state->processes.items[i])
             destroy_process(state->processes.items[i]);
@@ -208,6 +212,7 @@ void kt_state_release(struct kt_state *state)
     kt_map_clear(&state->seen, NULL);
     kt_order_release_events(&state->events);
     free(state->names.items);
+    free((void *)state->all_threads.items);
     free((void *)state->processes.items);
     free((void *)state->gpus.items);
     free(state->endings.entries.items);

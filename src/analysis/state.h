@@ -160,6 +160,7 @@ struct kt_state {
     KT_ARRAY(struct kt_process_state *) processes;
     KT_ARRAY(struct kt_gpu_state *) gpus;
     struct kt_map threads, streams, channels, events, seen;
+    KT_ARRAY(struct kt_thread_state *) all_threads; /* A map's order differs from run to run. */
     struct kt_thread_state *last_thread;
     uint32_t stream_count;
 

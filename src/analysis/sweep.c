@@ -288,9 +288,8 @@ void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct 
 void kt_sweep_finish(struct kt_state *state)
 {
     pass_time(state, INT64_MAX);
-    for (size_t i = 0; i < state->threads.capacity; i++)
-        if (state->threads.slots[i].value)
-            leave_last_call(state, state->threads.slots[i].value);
+    for (size_t i = 0; i < state->all_threads.count; i++)
+        leave_last_call(state, state->all_threads.items[i]);
     kt_join_finish(state);
     for (struct kt_running *running; (running = state->unused_running); free(running))
         state->unused_running = running->next_unused;

@@ -105,3 +105,12 @@ def test_one_cpu_gives_the_same_as_two(tmp_path, long_trace, form):
     report("--format", form, "-o", paths[0], long_trace, preexec_fn=confine)
     report("--format", form, "-o", paths[1], long_trace)
     assert paths[0].read_bytes() == paths[1].read_bytes()
+
+
+@pytest.mark.parametrize("form", ["html", "perfetto", "sqlite"])
+def test_every_run_writes_the_same_bytes(tmp_path, form):
+    trace = simulate(tmp_path / "trace.bin", "--ranges", "ranks", 5000)
+    outputs = [tmp_path / str(run) for run in range(3)]
+    for output in outputs:
+        report("--format", form, "-o", output, trace)
+    assert len({output.read_bytes() for output in outputs}) == 1
