@@ -1,7 +1,7 @@
 reader_dependencies = [xxhash, zstd, import_dependencies]
 reader_library = static_library(
   'ktrace-reader',
-  files('ahead.c', 'gather.c', 'reader.c', 'recognise.c'),
+  files('ahead.c', 'gather.c', 'imports.c', 'reader.c', 'recognise.c'),
   unknown_source + base_sources + format_reader_sources + import_sources,
   include_directories: includes,
   dependencies: reader_dependencies,

@@ -7,16 +7,12 @@
 #include <unistd.h>
 
 #include "base/fail.h"
-#include "base/sorter.h"
 #include "format/archive.h"
 #include "format/origin.h"
 #include "import/import.h"
 #include "read/gather.h"
+#include "read/imports.h"
 #include "read/internal.h"
-
-enum { IMPORT_MEMORY_BYTES = 16 << 20 };
-
-_Static_assert(sizeof(struct kt_event) <= KT_SORTER_MOST_RECORD_BYTES, "events can be sorted");
 
 /* The next event of one source. */
 struct head {
@@ -27,9 +23,8 @@ struct head {
 struct kt_reader {
     struct kt_catalog *catalog;
     struct kt_archive *archive;
-    struct kt_sorter *imported;
+    struct kt_imports *imported;
     bool has_imports;
-    uint64_t untimely_imports;
     struct head own, foreign;
     struct head *current;
 
@@ -39,22 +34,10 @@ struct kt_reader {
     KT_ARRAY(struct kt_event) unfinished;
 };
 
-static int sort_imported(void *sink, const struct kt_event *event, struct kt_error *err)
-{
-    struct kt_reader *reader = sink;
-    const bool is_open = event->kind == KT_RANGE && event->end_ns == KT_NO_TIME;
-    const int64_t end_ns = is_open ? KT_MAX_TIME_NS - 1 : event->end_ns;
-    if (event->start_ns < 0 || end_ns < event->start_ns || end_ns >= KT_MAX_TIME_NS) {
-        reader->untimely_imports++;
-        return 0;
-    }
-    return kt_sorter_add(reader->imported, event->start_ns, -end_ns, event, err);
-}
-
 static int read_foreign_file(struct kt_reader *reader, const char *path, int fd,
                              enum kt_content content, struct kt_error *err)
 {
-    const struct kt_import import = {path, fd, reader->catalog, sort_imported, reader};
+    const struct kt_import import = {path, fd, reader->catalog, kt_imports_add, reader->imported};
     reader->has_imports = true;
     switch (content) {
     case KT_CONTENT_SQLITE:
@@ -97,7 +80,7 @@ static int read_file(void *context, const char *path, int fd, enum kt_content co
 static int refill(struct kt_reader *reader, struct head *head, struct kt_error *err)
 {
     int found = head == &reader->own ? kt_archive_take(reader->archive, &head->event, err)
-                                     : kt_sorter_take(reader->imported, &head->event, err);
+                                     : kt_imports_take(reader->imported, &head->event, err);
     head->is_there = found > 0;
     return found;
 }
@@ -129,7 +112,7 @@ static struct kt_reader *create_empty(struct kt_error *err)
     if (reader) {
         reader->catalog = kt_catalog_create();
         reader->archive = kt_archive_create(reader->catalog);
-        reader->imported = kt_sorter_create(sizeof(struct kt_event), IMPORT_MEMORY_BYTES);
+        reader->imported = kt_imports_create();
         if (reader->catalog && reader->archive && reader->imported)
             return reader;
     }
@@ -147,7 +130,7 @@ static int open_all(struct kt_reader *reader, const char *const *paths, size_t c
         return -1;
 
     struct kt_loss loss =
-        kt_loss_of("skipped", reader->untimely_imports, "records",
+        kt_loss_of("skipped", kt_imports_count_untimely(reader->imported), "records",
                    "they end before they start, or lie outside the years 1970 to 2116");
     if (loss.count && !kt_catalog_add_loss(reader->catalog, &loss))
         return kt_fail_nomem(err);
@@ -250,7 +233,7 @@ void kt_reader_destroy(struct kt_reader *reader)
 {
     if (!reader)
         return;
-    kt_sorter_destroy(reader->imported);
+    kt_imports_destroy(reader->imported);
     kt_archive_destroy(reader->archive);
     kt_catalog_destroy(reader->catalog);
     free(reader->followed_path);
