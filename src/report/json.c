@@ -6,12 +6,22 @@
 #include "report/terminal.h"
 #include "report/words.h"
 
+/* A text of at most this length is copied in one step, with whatever lies behind it. */
+enum { SHORT_BYTES = 48 };
+
+/* What comes before a value in a list's row. */
+struct lead {
+    char text[SHORT_BYTES];
+    size_t length;
+};
+
 struct json_output {
     struct kt_output output;
     FILE *file;
     yajl_gen generator;
     bool is_document;
     yajl_gen value_generator;
+    KT_ARRAY(struct lead) leads;
     KT_ARRAY(char) line;
 };
 
@@ -22,6 +32,19 @@ static inline void append(struct json_output *json, const void *bytes, size_t le
     kt_must(KT_RESERVE(json->line, json->line.count + length + 1));
     memcpy(json->line.items + json->line.count, bytes, length);
     json->line.count += length;
+}
+
+static inline void append_short(struct json_output *json, const char *bytes, size_t length)
+{
+    append(json, bytes, SHORT_BYTES);
+    json->line.count -= SHORT_BYTES - length;
+}
+
+static inline void append_integer(struct json_output *json, kt_sum value)
+{
+    char buffer[MOST_DIGITS + SHORT_BYTES], *end = buffer + MOST_DIGITS;
+    const char *digits = kt_digits_before(end, value);
+    append_short(json, digits, (size_t)(end - digits));
 }
 
 /* yajl escapes only the controls that JSON forbids; the others could still steer a terminal. */
@@ -133,6 +156,21 @@ static void begin_table(struct kt_output *output, const char *key, const struct 
     yajl_gen_array_open(json->generator);
 }
 
+static void append_causes(struct json_output *json, const struct kt_cell *cell)
+{
+    enum kt_cause cause;
+    kt_sum ns;
+    append(json, "{", 1);
+    for (unsigned position = 0, count = 0; kt_cell_next_cause(cell, &position, &cause, &ns);) {
+        append(json, ",", count++ > 0);
+        append(json, "\"", 1);
+        append(json, kt_cause_name(cause), strlen(kt_cause_name(cause)));
+        append(json, "\":", 2);
+        append_integer(json, ns);
+    }
+    append(json, "}", 1);
+}
+
 static void append_value(struct json_output *json, const struct kt_cell *cell)
 {
     const char *text = kt_cell_text(cell);
@@ -140,9 +178,9 @@ static void append_value(struct json_output *json, const struct kt_cell *cell)
     if (cell->type == KT_CELL_UNKNOWN) {
         append(json, "null", 4);
     } else if (cell->type >= KT_CELL_ID) {
-        char buffer[MOST_DIGITS], *end = buffer + sizeof buffer;
-        const char *digits = kt_digits_before(end, cell->number);
-        append(json, digits, (size_t)(end - digits));
+        append_integer(json, cell->number);
+    } else if (cell->type == KT_CELL_PARTS) {
+        append_causes(json, cell);
     } else if (text && kt_plain_length(text, length) == length && !strpbrk(text, "\"\\")) {
         append(json, "\"", 1);
         append(json, text, length);
@@ -154,6 +192,14 @@ static void append_value(struct json_output *json, const struct kt_cell *cell)
     }
 }
 
+static void add_lead(struct json_output *json, const char *key)
+{
+    struct lead lead = {0};
+    snprintf(lead.text, sizeof lead.text, "%c\"%s\":", json->leads.count ? ',' : '{', key);
+    lead.length = strlen(lead.text);
+    kt_must(KT_PUSH(json->leads, lead));
+}
+
 /* A list can have millions of rows, and its keys, integers and plain texts need none of yajl's
  * care. */
 static void append_row(struct json_output *json, const struct kt_cell *cells, size_t count)
@@ -161,9 +207,9 @@ static void append_row(struct json_output *json, const struct kt_cell *cells, si
     yajl_gen_number(json->generator, "", 0); /* For what stands between two rows. */
     collect(json, json->generator);
     for (size_t i = 0; i < count; i++) {
-        append(json, i ? ",\"" : "{\"", 2);
-        append(json, cells[i].key, strlen(cells[i].key));
-        append(json, "\":", 2);
+        if (i == json->leads.count)
+            add_lead(json, cells[i].key);
+        append_short(json, json->leads.items[i].text, json->leads.items[i].length);
         append_value(json, &cells[i]);
     }
     append(json, "}", 1);
@@ -206,6 +252,7 @@ static void finish(struct kt_output *output)
     flush(json);
     yajl_gen_free(json->generator);
     yajl_gen_free(json->value_generator);
+    free(json->leads.items);
     free(json->line.items);
     free(json);
 }
