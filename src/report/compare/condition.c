@@ -139,15 +139,25 @@ enum kt_whole kt_condition_whole(const struct kt_condition *condition)
     return condition->figure == KT_FIGURE_TOTAL ? of_totals[condition->total] : KT_WHOLE_NONE;
 }
 
+/* In 0,250 or 1234,567 the comma is a decimal one. */
+static bool parts_thousands(const char *number, const char *comma)
+{
+    static const char digits[] = "0123456789";
+    const size_t first = strspn(number, digits);
+    return first >= 1 && first <= 3 && *number != '0' && number[first] == ',' &&
+           strspn(comma + 1, digits) == 3;
+}
+
 /* Digits with a point, and commas between thousands. Returns what follows, or NULL. */
 static const char *take_number(const char *text, long double *number)
 {
+    const char *const start = text;
     char digits[LONGEST_WORD], *end;
     size_t length = 0;
     for (; length + 1 < sizeof digits; text++) {
         if (isdigit((unsigned char)*text) || *text == '.')
             digits[length++] = *text;
-        else if (*text != ',' || !length || strspn(text + 1, "0123456789") != 3)
+        else if (*text != ',' || !parts_thousands(start, text))
             break;
     }
     digits[length] = '\0';
