@@ -6,6 +6,7 @@ import re
 import signal
 import statistics
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,16 @@ KTRACE = support.BUILD / "tools" / "ktrace"
 STARTED_LATE, STOPPED_EARLY = 2, 4
 SKEW_NS = 100 * US
 RESTART_BYTES = 300_000  # More than is lost each time CUPTI is shut down and started again.
+
+
+def resident_kb_by_mapping(pid):
+    sizes, name = Counter(), None
+    for words in map(str.split, Path(f"/proc/{pid}/smaps").read_text().splitlines()):
+        if not words[0].endswith(":"):
+            name = " ".join(words[5:]) or "anonymous"
+        elif words[0] == "Rss:":
+            sizes[name] += int(words[1])
+    return sizes
 
 
 class Target(Run):
@@ -134,11 +145,14 @@ def test_attach_shows_work_in_flight_as_such(tmp_path, cupti):
 )
 def test_attach_a_hundred_times(tmp_path, cupti, scenario, threads, record_property):
     with Target(tmp_path, program("attached", *scenario.split()), threads=threads) as target:
-        sizes, runs = [], []
-        for _ in range(100):
+        sizes, runs, mappings = [], [], []
+        for index in range(100):
             runs.append(target.attach("20ms", cupti=cupti))
             sizes.append(target.resident_bytes())
+            if index in (19, 99):
+                mappings.append(resident_kb_by_mapping(target.process.pid))
         target.finish()
+    record_property("KB gained after 20", (mappings[1] - mappings[0]).most_common(3))
     losses = [loss["why"] for run in runs for loss in run.summary()["losses"]]
     callers = {call["tid"] for run in runs[-10:] for call in run.events("call")}
     sizes_mb = [round(size / 1e6) for size in sizes[9::10]]
