@@ -8,6 +8,7 @@
 
 #include "analysis/must.h"
 #include "base/catalog.h"
+#include "report/terminal.h"
 
 enum {
     /* The demangler's own limit of 1,024 is too low for CUTLASS; this one bounds its stack. */
@@ -164,15 +165,6 @@ void kt_names_release(struct kt_names *names)
     kt_map_clear(&names->stream_labels, NULL);
 }
 
-/* The most bytes of `text`, up to `most`, that hold whole characters. */
-static int whole_characters(const char *text, size_t most)
-{
-    size_t length = strnlen(text, most);
-    while (length && (text[length] & 0xc0) == 0x80)
-        length--;
-    return (int)length;
-}
-
 struct kt_phrase kt_names_describe(struct kt_names *names, const struct kt_work *work)
 {
     static const char *const unnamed[] = {"other work", "a call", "an unnamed kernel", "a copy",
@@ -181,7 +173,7 @@ struct kt_phrase kt_names_describe(struct kt_names *names, const struct kt_work 
                                      ? kt_names_borrow(names, work->name)
                                      : NULL;
     const char *text = name ? name->brief : unnamed[work->kind];
-    int length = whole_characters(text, SENTENCE_NAME_BYTES);
+    int length = kt_whole_length(text, SENTENCE_NAME_BYTES);
     struct kt_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%.*s%s", length, text, text[length] ? "..." : "");
     return phrase;
@@ -193,7 +185,7 @@ struct kt_phrase kt_names_describe_process(const struct kt_names *names, uint32_
     char where[128] = "an unknown process";
     if (facts->pid != KT_UNKNOWN)
         snprintf(where, sizeof where, "pid %u%s%.*s", facts->pid, facts->host ? " on " : "",
-                 facts->host ? whole_characters(facts->host, 64) : 0,
+                 facts->host ? kt_whole_length(facts->host, 64) : 0,
                  facts->host ? facts->host : "");
     struct kt_phrase phrase;
     if (facts->rank == KT_UNKNOWN)

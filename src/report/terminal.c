@@ -52,6 +52,14 @@ size_t kt_plain_length(const char *text, size_t length)
     return plain;
 }
 
+int kt_whole_length(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return (int)length;
+}
+
 struct glyph {
     size_t bytes, columns;
     char spelling[12]; /* Empty if it stands for itself. */

@@ -25,4 +25,7 @@ void kt_terminal_complain(const char *format, ...) __attribute__((format(printf,
 /* How many of these bytes, from the first on, are printable ASCII. */
 size_t kt_plain_length(const char *text, size_t length);
 
+/* The most bytes of `text`, up to `most`, that hold whole characters. */
+int kt_whole_length(const char *text, size_t most);
+
 #endif /* KT_TERMINAL_H */

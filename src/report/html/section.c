@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/must.h"
+#include "report/terminal.h"
 
 struct column {
     const char *key, *title, *last_title;
@@ -47,9 +48,7 @@ static void clear_row(struct kt_section *section)
 
 static struct kt_cell cut_cell(struct kt_section *section, const char *key, const char *text)
 {
-    size_t length = strnlen(text, section->most_text_bytes);
-    while (length && (text[length] & 0xc0) == 0x80)
-        length--;
+    const size_t length = (size_t)kt_whole_length(text, section->most_text_bytes);
     return kt_text_cell(key, NULL, text[length] ? join(section, text, length, "…") : text);
 }
 
