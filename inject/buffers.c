@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "clock.h"
 #include "drops.h"
@@ -84,11 +86,19 @@ static void make_spare(struct slot *slot)
     slot->state = SPARE;
 }
 
+/* free alone would leave the pages resident, in the arena of whichever thread asked for them. */
+static void give_back(uint8_t *bytes)
+{
+    const size_t page = (size_t)getpagesize(), lead = page - (uintptr_t)bytes % page;
+    madvise(bytes + lead, (KT_BUFFER_BYTES - lead) / page * page, MADV_DONTNEED);
+    free(bytes);
+}
+
 static void discard(struct slot *slot)
 {
     free(slot->notes);
     slot->notes = NULL;
-    free(atomic_exchange(&slot->bytes, NULL));
+    give_back(atomic_exchange(&slot->bytes, NULL));
     slot->state = EMPTY;
 }
 

@@ -244,13 +244,18 @@ def test_a_hundred_cycles_on_a_busy_program_leave_it_as_it_was():
             assert summary["losses"] == []
             kernels.append(summary["totals"]["kernels"])
             os.remove("trace.bin")
-        return int(target.status("VmHWM")), int(target.status("Threads")), len(target.descriptors())
+        return (
+            int(target.status("RssAnon")),
+            int(target.status("Threads")),
+            len(target.descriptors()),
+        )
 
     kernels = []
-    kilobytes, threads, descriptors = cycle(50)
+    first_kilobytes = cycle(1)[0]
+    kilobytes, threads, descriptors = cycle(49)
     later = cycle(50)
     target.finish()
     assert sum(count > 0 for count in kernels) > 90
-    assert standin.SANITIZERS or later[0] < kilobytes + 2048
+    assert standin.SANITIZERS or later[0] < min(kilobytes + 2048, first_kilobytes + 3072)
     assert later[1] <= threads + 1  # One may be just ending.
     assert later[2] == descriptors
