@@ -19,15 +19,21 @@ static int64_t duration_of(const struct kt_call_state *call)
     return call->call.end_ns - call->call.start_ns;
 }
 
-static int64_t ordinary_cost(const struct kt_call_state *call)
+static struct kt_norm *norm_of(struct kt_state *state, const struct kt_call_state *call)
 {
-    return call->cost->samples.count ? call->cost->median_ns : DEFAULT_COST_NS;
+    return kt_state_name(state, call->call.name)->cost;
 }
 
-void kt_blocked_learn(const struct kt_call_state *call)
+static int64_t ordinary_cost(struct kt_state *state, const struct kt_call_state *call)
+{
+    const struct kt_norm *cost = norm_of(state, call);
+    return cost->samples.count ? cost->median_ns : DEFAULT_COST_NS;
+}
+
+void kt_blocked_learn(struct kt_state *state, const struct kt_call_state *call)
 {
     if (!call->evidence && duration_of(call) < SLOW_NS)
-        kt_norm_learn(call->cost, duration_of(call));
+        kt_norm_learn(norm_of(state, call), duration_of(call));
 }
 
 static bool is_forced_to_block(struct kt_state *state, const struct kt_call_state *call)
@@ -42,7 +48,8 @@ bool kt_blocked_is_slow(struct kt_state *state, const struct kt_call_state *call
     enum kt_role role = call->call.role;
     bool may_wait = kt_role_syncs(role) || kt_role_copies(role) || role == KT_ROLE_FREE;
     int64_t ns = duration_of(call);
-    return (ns >= SLOW_NS && ns > (may_wait ? 2 : SLOW_TIMES_ORDINARY) * ordinary_cost(call)) ||
+    return (ns >= SLOW_NS &&
+            ns > (may_wait ? 2 : SLOW_TIMES_ORDINARY) * ordinary_cost(state, call)) ||
            is_forced_to_block(state, call);
 }
 
@@ -328,7 +335,7 @@ static void explain(struct kt_state *state, struct kt_call_state *call,
         own_work_ns = call->call.end_ns - kt_max(call->call.start_ns, first->event->start_ns);
         /* When all launches wait, only the time until the kernel starts shows their cost. */
         if (duration_of(call) - own_work_ns < SLOW_NS)
-            kt_norm_learn(call->cost, duration_of(call) - own_work_ns);
+            kt_norm_learn(norm_of(state, call), duration_of(call) - own_work_ns);
         /* Before that, it waited with its kernel only if there was something to wait for. */
         const struct kt_stream_state *stream = kt_state_stream_of(state, first->event);
         int64_t busy_ns = stream->device->gpu->busy_until_ns - call->call.start_ns;
@@ -340,7 +347,7 @@ static void explain(struct kt_state *state, struct kt_call_state *call,
     }
     if (cause != KT_CAUSE_DRIVER_LOCK)
         call->evidence->blockage.lock_holder.kind = 0;
-    call->call.ordinary_ns = kt_min(ordinary_cost(call), duration_of(call) - own_work_ns);
+    call->call.ordinary_ns = kt_min(ordinary_cost(state, call), duration_of(call) - own_work_ns);
     share_out(call, cause, own_work_ns);
 }
 

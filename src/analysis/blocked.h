@@ -6,7 +6,7 @@
 /* The ledger of blocked time: which calls were slow, and why. */
 
 /* Learns what the API ordinarily costs from a call that is over. */
-void kt_blocked_learn(const struct kt_call_state *call);
+void kt_blocked_learn(struct kt_state *state, const struct kt_call_state *call);
 
 bool kt_blocked_is_slow(struct kt_state *state, const struct kt_call_state *call);
 

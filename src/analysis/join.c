@@ -201,8 +201,7 @@ static struct kt_call_state *create_call(struct kt_state *state, const struct kt
         .role = name->role,
     };
     call->references = 1;
-    call->stream_kind = event->stream_kind;
-    call->cost = name->cost;
+    call->stream_kind = (uint8_t)kt_min(event->stream_kind, UINT8_MAX);
     if (state->nesting)
         call->call.scope = kt_nesting_place(state->nesting, &call->call);
     return call;

@@ -27,7 +27,7 @@ static inline bool kt_copy_is_pageable(const struct kt_event *copy)
 }
 
 /* The copy that a blocked call made or followed, on which the fix depends. */
-enum kt_transfer {
+enum __attribute__((packed)) kt_transfer {
     KT_TRANSFER_NONE,
     KT_TRANSFER_UPLOAD,
     KT_TRANSFER_DOWNLOAD,
@@ -120,6 +120,8 @@ struct kt_operation {
     const struct kt_call *call; /* NULL if it is not in the trace; then there is no delay. */
     bool is_first_kernel_of_call;
     bool is_communication;
+    bool has_occupancy; /* It is a kernel, and the trace has its shape and its GPU's limits. */
+    struct kt_occupancy occupancy;
 
     uint32_t stream_index; /* Counts the trace's streams from 0. */
     uint64_t ordinal;      /* In its stream, from 1. */

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* What an API function does, as far as the analysis cares. */
-enum kt_role {
+enum __attribute__((packed)) kt_role {
     KT_ROLE_OTHER,
     KT_ROLE_LAUNCH,
     KT_ROLE_GRAPH_LAUNCH,

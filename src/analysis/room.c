@@ -28,20 +28,19 @@ void kt_room_release(struct kt_room *room)
 }
 
 bool kt_room_measure(const struct kt_room *room, const struct kt_event *kernel,
-                     struct kt_footprint *footprint)
+                     struct kt_occupancy *occupancy, struct kt_footprint *footprint)
 {
-    struct kt_occupancy occupancy;
-    if (!room->is_known || !kt_occupancy_of(kernel, &room->gpu, &room->capacity, &occupancy))
+    if (!room->is_known || !kt_occupancy_of(kernel, &room->gpu, &room->capacity, occupancy))
         return false;
     uint32_t sms = room->gpu.sm_count;
-    uint64_t at_once = occupancy.blocks_at_once;
-    uint32_t resident = (uint32_t)(occupancy.blocks < at_once ? occupancy.blocks : at_once);
+    uint64_t at_once = occupancy->blocks_at_once;
+    uint32_t resident = (uint32_t)(occupancy->blocks < at_once ? occupancy->blocks : at_once);
     *footprint = (struct kt_footprint){
-        .block = occupancy.block,
+        .block = occupancy->block,
         .on_every_sm = resident / sms,
         .further = resident % sms,
-        .has_backlog = occupancy.blocks > at_once,
-        .limit = occupancy.limit,
+        .has_backlog = occupancy->blocks > at_once,
+        .limit = occupancy->limit,
     };
     return true;
 }

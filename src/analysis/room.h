@@ -41,7 +41,7 @@ void kt_room_release(struct kt_room *room);
 
 /* False if the trace does not tell. */
 bool kt_room_measure(const struct kt_room *room, const struct kt_event *kernel,
-                     struct kt_footprint *footprint);
+                     struct kt_occupancy *occupancy, struct kt_footprint *footprint);
 
 /* Both in order of time. */
 void kt_room_enter(struct kt_room *room, const struct kt_footprint *footprint,

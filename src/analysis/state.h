@@ -42,15 +42,17 @@ struct kt_graph_run {
 struct kt_call_state {
     struct kt_call call;
     unsigned references;
-    uint32_t stream_kind;
+    uint8_t stream_kind;
     bool awaits_work, is_settled, has_kernel, is_declared_open, is_pageable;
     enum kt_transfer transfer;
-    int64_t copied_ns; /* When its last copy ends. */
-    struct kt_norm *cost;
+    int64_t copied_ns;            /* When its last copy ends. */
     struct kt_evidence *evidence; /* Only for a slow call. */
     struct kt_graph_run *graph;
     struct kt_call_state *next; /* In its bucket. */
 };
+
+_Static_assert(sizeof(struct kt_call_state) <= 128,
+               "a deep queue's calls take two cache lines each");
 
 /* What a thread did for a while: a call, or an overhead outside any call. */
 struct kt_span {

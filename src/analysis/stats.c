@@ -200,7 +200,7 @@ void kt_stats_add_vacancy(struct kt_stats *stats, const struct kt_trace *trace,
     const struct kt_event *event = operation->event;
     size_t gpu = event->gpu;
     if (event->kind == KT_KERNEL)
-        kt_vacancies_add(ENTRY(stats->vacancies, gpu), &trace->gpus[gpu], event,
+        kt_vacancies_add(ENTRY(stats->vacancies, gpu), &trace->gpus[gpu], operation,
                          is_taken && !operation->is_communication);
 }
 

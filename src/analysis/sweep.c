@@ -127,7 +127,7 @@ static void leave_last_call(struct kt_state *state, struct kt_thread_state *thre
     struct kt_call_state *call = thread->last_call;
     if (!call)
         return;
-    kt_blocked_learn(call);
+    kt_blocked_learn(state, call);
     if (!call->evidence && !call->awaits_work)
         kt_blocked_settle(state, call, NULL);
     kt_call_release(state, call);
@@ -233,12 +233,14 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
         state->unused_running = running->next_unused;
     else
         running = KT_NEW(struct kt_running);
-    bool is_kernel = event->kind == KT_KERNEL;
-    bool is_measured = is_kernel && kt_room_measure(&device->room, event, &running->footprint);
+    struct kt_operation *operation = &state->operation;
+    const bool is_kernel = event->kind == KT_KERNEL;
+    const bool is_measured = operation->has_occupancy =
+        is_kernel &&
+        kt_room_measure(&device->room, event, &operation->occupancy, &running->footprint);
     running->work = kt_work_of(event);
     running->room = is_measured ? &device->room : NULL;
 
-    struct kt_operation *operation = &state->operation;
     operation->event = event;
     operation->call = NULL;
     operation->is_first_kernel_of_call = operation->found_stream_empty =

@@ -6,16 +6,21 @@
 enum { LEAST_RUN_NS = 50000 };
 enum { WARP = 32 };
 
+static void count_waves(struct kt_waves *waves, const struct kt_gpu *gpu)
+{
+    uint64_t blocks = waves->occupancy.blocks;
+    waves->sm_count = gpu->sm_count;
+    waves->count = (blocks - 1) / waves->occupancy.blocks_at_once + 1;
+    waves->last_blocks = blocks - (waves->count - 1) * waves->occupancy.blocks_at_once;
+}
+
 bool kt_waves_of(const struct kt_event *kernel, const struct kt_gpu *gpu, struct kt_waves *waves)
 {
     struct kt_resources capacity;
     if (!kt_sm_capacity(gpu, &capacity) ||
         !kt_occupancy_of(kernel, gpu, &capacity, &waves->occupancy))
         return false;
-    uint64_t blocks = waves->occupancy.blocks;
-    waves->sm_count = gpu->sm_count;
-    waves->count = (blocks - 1) / waves->occupancy.blocks_at_once + 1;
-    waves->last_blocks = blocks - (waves->count - 1) * waves->occupancy.blocks_at_once;
+    count_waves(waves, gpu);
     return true;
 }
 
@@ -68,8 +73,9 @@ static void close_case(struct kt_vacancies *vacancies, int64_t end_ns)
 }
 
 void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
-                      const struct kt_event *kernel, bool counts)
+                      const struct kt_operation *operation, bool counts)
 {
+    const struct kt_event *kernel = operation->event;
     struct kt_suspect *suspect = &vacancies->suspect;
     const int64_t last_end_ns = vacancies->end_ns;
     if (kernel->end_ns <= last_end_ns) {
@@ -84,8 +90,10 @@ void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
     suspect->from_ns = kernel->end_ns;
 
     int64_t run_ns = kernel->end_ns - kernel->start_ns;
-    if (!counts || run_ns < LEAST_RUN_NS || !kt_waves_of(kernel, gpu, &suspect->waves))
+    if (!counts || run_ns < LEAST_RUN_NS || !operation->has_occupancy)
         return;
+    suspect->waves.occupancy = operation->occupancy;
+    count_waves(&suspect->waves, gpu);
     suspect->vacancy = vacancy_of(&suspect->waves);
     int64_t wave_ns = (int64_t)((uint64_t)run_ns / suspect->waves.count);
     suspect->from_ns = kt_max(last_end_ns, kernel->end_ns - wave_ns);

@@ -45,7 +45,7 @@ struct kt_vacancies {
 
 /* Takes all of the GPU's kernels, in order of start. Only those that `count` can be blamed. */
 void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
-                      const struct kt_event *kernel, bool counts);
+                      const struct kt_operation *operation, bool counts);
 
 /* That of the kernel name which has wasted the most so far. */
 struct kt_waste kt_vacancies_worst(const struct kt_vacancies *vacancies, enum kt_vacancy vacancy);
