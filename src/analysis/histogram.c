@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/must.h"
+#include "ktrace/event.h"
 
 /* Each power of two has 64 buckets, so a bucket's middle is within 0.8% of all in it. */
 enum { STEP_BITS = 6, STEPS = 1 << STEP_BITS };
@@ -105,6 +106,8 @@ static int bucket_at(struct kt_histogram *histogram, uint64_t rank)
 
 int64_t kt_histogram_percentile(struct kt_histogram *histogram, unsigned percent)
 {
+    if (!histogram->count)
+        return KT_NO_TIME;
     uint64_t rank = (uint64_t)(((kt_sum)histogram->count * percent + 99) / 100);
     if (rank >= histogram->count)
         return histogram->most;

@@ -20,7 +20,7 @@ struct kt_histogram {
 
 void kt_histogram_add(struct kt_histogram *histogram, int64_t value);
 
-/* By nearest rank. The histogram must not be empty. */
+/* By nearest rank. KT_NO_TIME if the histogram is empty. */
 int64_t kt_histogram_percentile(struct kt_histogram *histogram, unsigned percent);
 
 void kt_histogram_release(struct kt_histogram *histogram);

@@ -27,11 +27,6 @@ static kt_sum total_of(const struct kt_histogram *times)
     return times->count ? times->total : KT_NO_TIME;
 }
 
-static int64_t percentile_of(struct kt_histogram *times, unsigned percent)
-{
-    return times->count ? kt_histogram_percentile(times, percent) : KT_NO_TIME;
-}
-
 static void put_kernel(struct kt_report *report, struct kt_kernel_stats *kernel)
 {
     const struct kt_cell cells[] = {
@@ -39,17 +34,17 @@ static void put_kernel(struct kt_report *report, struct kt_kernel_stats *kernel)
         kt_count_cell("count", "COUNT", kernel->run.count),
         kt_duration_cell("run_total_ns", "GPU TIME", total_of(&kernel->run)),
         kt_share_cell("share", "SHARE", kernel->run.total, report->stats.kernel_ns),
-        kt_duration_cell("run_p50_ns", "RUN p50", percentile_of(&kernel->run, 50)),
-        kt_duration_cell("run_p99_ns", NULL, percentile_of(&kernel->run, 99)),
-        kt_duration_cell("run_max_ns", NULL, percentile_of(&kernel->run, 100)),
+        kt_duration_cell("run_p50_ns", "RUN p50", kt_histogram_percentile(&kernel->run, 50)),
+        kt_duration_cell("run_p99_ns", NULL, kt_histogram_percentile(&kernel->run, 99)),
+        kt_duration_cell("run_max_ns", NULL, kt_histogram_percentile(&kernel->run, 100)),
         kt_duration_cell("call_total_ns", NULL, total_of(&kernel->call)),
-        kt_duration_cell("call_p50_ns", NULL, percentile_of(&kernel->call, 50)),
-        kt_duration_cell("call_p99_ns", NULL, percentile_of(&kernel->call, 99)),
-        kt_duration_cell("call_max_ns", NULL, percentile_of(&kernel->call, 100)),
+        kt_duration_cell("call_p50_ns", NULL, kt_histogram_percentile(&kernel->call, 50)),
+        kt_duration_cell("call_p99_ns", NULL, kt_histogram_percentile(&kernel->call, 99)),
+        kt_duration_cell("call_max_ns", NULL, kt_histogram_percentile(&kernel->call, 100)),
         kt_duration_cell("delay_total_ns", NULL, total_of(&kernel->delay)),
-        kt_duration_cell("delay_p50_ns", "DELAY p50", percentile_of(&kernel->delay, 50)),
-        kt_duration_cell("delay_p99_ns", NULL, percentile_of(&kernel->delay, 99)),
-        kt_duration_cell("delay_max_ns", NULL, percentile_of(&kernel->delay, 100)),
+        kt_duration_cell("delay_p50_ns", "DELAY p50", kt_histogram_percentile(&kernel->delay, 50)),
+        kt_duration_cell("delay_p99_ns", NULL, kt_histogram_percentile(&kernel->delay, 99)),
+        kt_duration_cell("delay_max_ns", NULL, kt_histogram_percentile(&kernel->delay, 100)),
         kt_text_cell("cause", "WAITED FOR", kt_cause_name(kt_kernel_main_cause(kernel))),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
@@ -67,9 +62,9 @@ static void put_kernel_lines(struct kt_report *report, struct kt_kernel_stats *k
             i ? blank : kt_count_cell(NULL, "COUNT", kernel->run.count),
             kt_text_cell(NULL, "TIME", measures[i]),
             kt_duration_cell(NULL, "TOTAL", total_of(times[i])),
-            kt_duration_cell(NULL, "p50", percentile_of(times[i], 50)),
-            kt_duration_cell(NULL, "p99", percentile_of(times[i], 99)),
-            kt_duration_cell(NULL, "MAX", percentile_of(times[i], 100)),
+            kt_duration_cell(NULL, "p50", kt_histogram_percentile(times[i], 50)),
+            kt_duration_cell(NULL, "p99", kt_histogram_percentile(times[i], 99)),
+            kt_duration_cell(NULL, "MAX", kt_histogram_percentile(times[i], 100)),
         };
         kt_table_put(&report->table, cells, KT_COUNT(cells));
     }
@@ -114,9 +109,9 @@ static void put_api(struct kt_report *report, struct kt_api_stats *api)
         kt_name_cell("api", "CALL", kt_names_borrow(&report->names, api->name)),
         kt_count_cell("count", "COUNT", api->time.count),
         kt_duration_cell("total_ns", "TIME", total_of(&api->time)),
-        kt_duration_cell("p50_ns", "p50", percentile_of(&api->time, 50)),
-        kt_duration_cell("p99_ns", "p99", percentile_of(&api->time, 99)),
-        kt_duration_cell("max_ns", "MAX", percentile_of(&api->time, 100)),
+        kt_duration_cell("p50_ns", "p50", kt_histogram_percentile(&api->time, 50)),
+        kt_duration_cell("p99_ns", "p99", kt_histogram_percentile(&api->time, 99)),
+        kt_duration_cell("max_ns", "MAX", kt_histogram_percentile(&api->time, 100)),
         kt_count_cell("errors", "ERRORS", api->failed_calls),
         kt_count_cell("blocked", "SLOW", api->blocked_calls),
         kt_duration_cell("blocked_ns", "BLOCKED", kt_ledger_total(&api->blocked)),

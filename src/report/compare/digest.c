@@ -13,11 +13,13 @@ int kt_work_tally_compare(const void *left, const void *right)
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->name.full, b->name.full);
 }
 
-static void add_tally(struct kt_digest *digest, struct kt_work_tally tally, const char *full,
-                      const char *brief)
+/* Not from the report's names, which would keep a second copy of each. */
+static void add_tally(struct kt_digest *digest, struct kt_work_tally tally, const char *symbol)
 {
-    tally.name = (struct kt_name){strdup(full), strdup(brief)};
-    kt_must(tally.name.full && tally.name.brief && KT_PUSH(digest->tallies, tally));
+    struct kt_name *name = kt_name_create(symbol);
+    tally.name = *name;
+    free(name);
+    kt_must(KT_PUSH(digest->tallies, tally));
 }
 
 static void release_tally(struct kt_work_tally *tally)
@@ -36,7 +38,6 @@ static void tally_kernels(struct kt_digest *digest, struct kt_report *report)
         struct kt_kernel_stats *kernel = stats->kernels_by_name.items[i];
         if (!kernel)
             continue;
-        const struct kt_name *name = kt_names_borrow(&report->names, kernel->name);
         int64_t high_ns = kt_histogram_percentile(&kernel->run, 90);
         struct kt_work_tally tally = {
             .kind = KT_KERNEL,
@@ -46,7 +47,8 @@ static void tally_kernels(struct kt_digest *digest, struct kt_report *report)
             .spread_ns = high_ns - kt_histogram_percentile(&kernel->run, 10),
             .outlier_ns = kernel->run.most - high_ns,
         };
-        add_tally(digest, tally, name ? name->full : "unknown", name ? name->brief : "unknown");
+        add_tally(digest, tally,
+                  kernel->name == KT_UNKNOWN ? "unknown" : report->trace->names[kernel->name]);
     }
     free(communicates);
 }
@@ -62,7 +64,7 @@ static void tally_copies(struct kt_digest *digest, const struct kt_stats *stats)
         char name[64];
         snprintf(name, sizeof name, "copies %s", kt_wording_direction(i));
         if (copies->count)
-            add_tally(digest, tally, name, name);
+            add_tally(digest, tally, name);
     }
 }
 

@@ -43,11 +43,6 @@ static const char *text_of(const struct kt_report *report, uint32_t name)
     return name == KT_UNKNOWN ? NULL : report->trace->names[name];
 }
 
-static int64_t percentile_of(struct kt_histogram *times, unsigned percent)
-{
-    return times->count ? kt_histogram_percentile(times, percent) : KT_NO_TIME;
-}
-
 /* A group, or one of its slow instances. To people, these are two tables. */
 struct row {
     struct kt_group *group;
@@ -109,13 +104,15 @@ static void put_row(struct kt_report *report, const struct row *row)
         kt_count_cell("count", OF_GROUP("COUNT"), own.count),
         kt_count_cell("unclosed", row->shows_unclosed ? "UNCLOSED" : NULL, own.unclosed),
         TIME("host_ns", "HOST", own.host.total),
-        kt_duration_cell("host_p50_ns", slow ? "USUAL" : "p50", percentile_of(&group->host, 50)),
-        kt_duration_cell("host_p99_ns", OF_GROUP("p99"), percentile_of(&group->host, 99)),
-        kt_duration_cell("host_max_ns", OF_GROUP("MAX"), percentile_of(&group->host, 100)),
+        kt_duration_cell("host_p50_ns", slow ? "USUAL" : "p50",
+                         kt_histogram_percentile(&group->host, 50)),
+        kt_duration_cell("host_p99_ns", OF_GROUP("p99"), kt_histogram_percentile(&group->host, 99)),
+        kt_duration_cell("host_max_ns", OF_GROUP("MAX"),
+                         kt_histogram_percentile(&group->host, 100)),
         TIME("gpu_ns", "GPU", own.gpu.total),
-        kt_duration_cell("gpu_p50_ns", OF_SLOW("USUAL"), percentile_of(&group->gpu, 50)),
-        kt_duration_cell("gpu_p99_ns", NULL, percentile_of(&group->gpu, 99)),
-        kt_duration_cell("gpu_max_ns", NULL, percentile_of(&group->gpu, 100)),
+        kt_duration_cell("gpu_p50_ns", OF_SLOW("USUAL"), kt_histogram_percentile(&group->gpu, 50)),
+        kt_duration_cell("gpu_p99_ns", NULL, kt_histogram_percentile(&group->gpu, 99)),
+        kt_duration_cell("gpu_max_ns", NULL, kt_histogram_percentile(&group->gpu, 100)),
         TIME("idle_ns", OF_GROUP("GPU IDLE"), own.idle_ns),
         TIME("blocked_ns", OF_GROUP("BLOCKED"), kt_ledger_total(&own.blocked)),
         kt_ledger_cell("parts", &own.blocked),
