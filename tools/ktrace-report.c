@@ -6,9 +6,9 @@
 
 #include "base/fail.h"
 #include "read/recognise.h"
-#include "report/compare/progress.h"
 #include "report/export/export.h"
 #include "report/options.h"
+#include "report/progress.h"
 #include "report/terminal.h"
 
 /* So that a slip such as `-o trace.bin` costs no trace. */

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "command/command.h"
+#include "report/progress.h"
 
 static const struct {
     const char *name;
@@ -40,6 +41,7 @@ int main(int argc, char **argv)
                "watches one live. Each has its own --help. ktrace-report reads the traces.",
     };
     setlocale(LC_CTYPE, "C.UTF-8"); /* Names are UTF-8 whatever the user's locale. */
+    kt_progress_enable();
     argp_err_exit_status = 2;
     argp_program_version = "ktrace " KT_VERSION;
     int status = 2;

@@ -8,6 +8,8 @@ analysis_sources = files(
   'depth.c',
   'false_starts.c',
   'findings.c',
+  'gain.c',
+  'gain_replay.c',
   'histogram.c',
   'history.c',
   'idle.c',

@@ -31,6 +31,7 @@ report = declare_dependency(
       'memory_view.c',
       'names.c',
       'options.c',
+      'progress.c',
       'prose.c',
       'report.c',
       'request.c',

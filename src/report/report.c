@@ -9,10 +9,10 @@
 #include "base/fail.h"
 #include "read/ahead.h"
 #include "report/compare/digest.h"
-#include "report/compare/progress.h"
 #include "report/cutoff.h"
 #include "report/dispatch.h"
 #include "report/losses.h"
+#include "report/progress.h"
 #include "report/terminal.h"
 #include "report/view.h"
 

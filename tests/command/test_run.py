@@ -1,5 +1,6 @@
 """ktrace run, against the stand-in driver."""
 
+import contextlib
 import os
 import pty
 import signal
@@ -81,6 +82,21 @@ def test_signals_reach_the_command(number):
     assert process.stdout.readline() == "ready\n"
     process.send_signal(number)
     finish(process, 9)
+
+
+def test_a_terminal_shows_the_summarys_progress():
+    screen, terminal = pty.openpty()
+    command = [KTRACE, "run", APP, "init", "launch=6000", "sync", "sleep=600"]
+    variables = {"LD_PRELOAD": " ".join(SANITIZERS) or None, "TERM": "xterm"}
+    process = spawn(command, variables, stderr=terminal)
+    shown = b""
+    os.close(terminal)
+    with contextlib.suppress(OSError):  # A terminal ends with an error.
+        while more := os.read(screen, 1 << 16):
+            shown += more
+    os.close(screen)
+    bar, summary = shown.split(b"\r\x1b[K")
+    assert process.wait() == 0 and b"Analysing [" in bar and b"6,000 kernels" in summary
 
 
 def test_ctrl_c_at_a_terminal_reaches_the_command_once():

@@ -1,4 +1,4 @@
-#include "report/compare/progress.h"
+#include "report/progress.h"
 
 #include <stdbool.h>
 #include <stdio.h>
