@@ -152,7 +152,7 @@ static void advise_on_cause(struct kt_draft *draft)
                      KT_COUNT_OF(draft->stats->max_depth));
 
     enum kt_transfer transfer = KT_TRANSFER_NONE;
-    for (enum kt_transfer other = 0; other < KT_TRANSFERS; other++)
+    for (unsigned other = 0; other < KT_TRANSFERS; other++)
         if (seen->blocked_by_transfer_ns[other] > seen->blocked_by_transfer_ns[transfer])
             transfer = other;
     if (finding->is_harmless && cause == KT_CAUSE_QUEUE_FULL) {
