@@ -26,7 +26,7 @@ static inline bool kt_copy_is_pageable(const struct kt_event *copy)
     return copy->source_memory == KT_MEMORY_PAGEABLE || copy->target_memory == KT_MEMORY_PAGEABLE;
 }
 
-/* The copy that a blocked call made or followed, on which the fix depends. */
+/* The copy that a blocked call made or followed, on which the fix depends. A byte, as a role is. */
 enum __attribute__((packed)) kt_transfer {
     KT_TRANSFER_NONE,
     KT_TRANSFER_UPLOAD,

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* What an API function does, as far as the analysis cares. */
+/* What an API function does, as far as the analysis cares. A byte, since each call has one. */
 enum __attribute__((packed)) kt_role {
     KT_ROLE_OTHER,
     KT_ROLE_LAUNCH,
