@@ -1,5 +1,6 @@
 """Paths and commands that all Python tests share."""
 
+import contextlib
 import csv
 import io
 import json
@@ -26,6 +27,15 @@ def output_of(*command, **options):
     result = run(*command, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def read_and_close(descriptor):
+    shown = b""
+    with contextlib.suppress(OSError):  # A terminal ends with an error.
+        while more := os.read(descriptor, 1 << 16):
+            shown += more
+    os.close(descriptor)
+    return shown
 
 
 def report(*arguments, **options):

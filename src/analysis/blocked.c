@@ -247,7 +247,6 @@ static enum kt_cause judge_wait(struct kt_state *state, struct kt_call_state *ca
     return found_queue_full(state, call, first) ? KT_CAUSE_QUEUE_FULL : KT_CAUSES;
 }
 
-/* The cause of the blocked time that no overhead event covers. */
 /* A tracer's brief stall can fall into any call, and says nothing of the rest of it. */
 static bool had_work_of_its_own(const struct kt_call_state *call)
 {
@@ -256,6 +255,7 @@ static bool had_work_of_its_own(const struct kt_call_state *call)
            evidence->recorded_ns[KT_OVERHEAD_PROFILER] > duration_of(call) / 2;
 }
 
+/* The cause of the blocked time that no overhead event covers. */
 static enum kt_cause judge(struct kt_state *state, struct kt_call_state *call,
                            const struct kt_operation *first)
 {

@@ -37,11 +37,11 @@ static void prefetch(const void *address)
     __asm__ volatile(""); /* GCC drops loops and functions that do nothing else. */
 }
 
+/* For an object of a stock, which starts a cache line. */
 static void prefetch_all(const void *object, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
         prefetch((const char *)object + at);
-    prefetch((const char *)object + bytes - 1);
 }
 
 static const struct kt_call_state *likely_call(const struct kt_state *state,
@@ -133,7 +133,7 @@ static int compare_calls(const void *left, const void *right)
         return a->start_ns < b->start_ns ? -1 : 1;
     if (a->process != b->process)
         return a->process < b->process ? -1 : 1;
-    return (a->correlation > b->correlation) - (a->correlation < b->correlation);
+    return KT_COMPARE(a->correlation, b->correlation);
 }
 
 /* Stops waiting for the work of the `count` oldest calls, and gives each to `mourn` first. */
@@ -300,7 +300,7 @@ static int compare_unfinished(const void *left, const void *right)
         return a->call_start_ns < b->call_start_ns ? -1 : 1;
     if (a->work.correlation != b->work.correlation)
         return a->work.correlation < b->work.correlation ? -1 : 1;
-    return (a->free_since_ns > b->free_since_ns) - (a->free_since_ns < b->free_since_ns);
+    return KT_COMPARE(a->free_since_ns, b->free_since_ns);
 }
 
 /* False if it ended after all: a killed tracer's last word on open work can be older than its last

@@ -205,6 +205,7 @@ void kt_state_release(struct kt_state *state)
         free(state->gpus.items[i]);
     kt_stock_release(&state->call_stock);
     kt_stock_release(&state->evidence_stock);
+    kt_stock_release(&state->running_stock);
 
     kt_map_clear(&state->threads, NULL);
     kt_map_clear(&state->streams, destroy_stream);

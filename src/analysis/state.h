@@ -176,7 +176,7 @@ struct kt_state {
     uint64_t endings_scheduled;
     struct kt_bound
         next_to_leave; /* A large kernel that is next to end on the GPU at hand, if any. */
-    struct kt_running *unused_running;
+    struct kt_stock running_stock;
     KT_ARRAY(struct kt_unfinished) unfinished;
     struct kt_heap
         false_starts; /* Operations that wait for their end, in case their start is false. */

@@ -17,7 +17,6 @@ struct kt_running {
     struct kt_room *room; /* NULL if it takes none that is known. */
     struct kt_footprint footprint;
     struct kt_call_state *graph_launch;
-    struct kt_running *next_unused;
 };
 
 static void schedule(struct kt_state *state, int64_t time_ns, enum ending ending, void *item)
@@ -36,8 +35,7 @@ static void end_operation(struct kt_state *state, struct kt_running *running, in
         running->graph_launch->graph->last_ended_node = (struct kt_bound){end_ns, running->work};
         kt_call_release(state, running->graph_launch);
     }
-    running->next_unused = state->unused_running;
-    state->unused_running = running;
+    kt_stock_give_back(&state->running_stock, running);
 }
 
 static void pass_time(struct kt_state *state, int64_t now_ns)
@@ -228,11 +226,7 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
 {
     struct kt_stream_state *stream = kt_state_stream_of(state, event);
     struct kt_device_state *device = stream->device;
-    struct kt_running *running = state->unused_running;
-    if (running)
-        state->unused_running = running->next_unused;
-    else
-        running = KT_NEW(struct kt_running);
+    struct kt_running *running = kt_stock_take(&state->running_stock, sizeof *running);
     struct kt_operation *operation = &state->operation;
     const bool is_kernel = event->kind == KT_KERNEL;
     const bool is_measured = operation->has_occupancy =
@@ -293,7 +287,5 @@ void kt_sweep_finish(struct kt_state *state)
     for (size_t i = 0; i < state->all_threads.count; i++)
         leave_last_call(state, state->all_threads.items[i]);
     kt_join_finish(state);
-    for (struct kt_running *running; (running = state->unused_running); free(running))
-        state->unused_running = running->next_unused;
     kt_state_release(state);
 }

@@ -6,6 +6,9 @@
 
 #define KT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Negative, 0 or positive, as qsort wants. */
+#define KT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* A growing array. All zeros is an empty one; free `items` when done. Unlike utarray's, its
  * growth can fail without ending the program. */
 #define KT_ARRAY(type)                                                                             \

@@ -36,7 +36,7 @@ static int compare_starts(const void *left, const void *right)
 {
     const struct kt_stall *a = left;
     const struct kt_stall *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    return KT_COMPARE(a->start_ns, b->start_ns);
 }
 
 void kt_stalls_sort(struct kt_stalls *stalls)

@@ -6,8 +6,6 @@
 #include "analysis/ranks.h"
 #include "report/view.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Copies the pointers that are not NULL, and sorts them. The caller frees the result. */
 static void *sorted(const void *items, size_t *count, int (*compare)(const void *, const void *))
 {
@@ -73,8 +71,8 @@ static void put_kernel_lines(struct kt_report *report, struct kt_kernel_stats *k
 static int compare_kernels(const void *left, const void *right)
 {
     const struct kt_kernel_stats *a = *(void *const *)left, *b = *(void *const *)right;
-    return a->run.total != b->run.total ? COMPARE(b->run.total, a->run.total)
-                                        : COMPARE(a->name, b->name);
+    return a->run.total != b->run.total ? KT_COMPARE(b->run.total, a->run.total)
+                                        : KT_COMPARE(a->name, b->name);
 }
 
 static void put_kernels(struct kt_report *report, size_t most,
@@ -124,8 +122,8 @@ static void put_api(struct kt_report *report, struct kt_api_stats *api)
 static int compare_apis(const void *left, const void *right)
 {
     const struct kt_api_stats *a = *(void *const *)left, *b = *(void *const *)right;
-    return a->time.total != b->time.total ? COMPARE(b->time.total, a->time.total)
-                                          : COMPARE(a->name, b->name);
+    return a->time.total != b->time.total ? KT_COMPARE(b->time.total, a->time.total)
+                                          : KT_COMPARE(a->name, b->name);
 }
 
 static void write_calls(struct kt_report *report)
@@ -174,8 +172,9 @@ static int compare_streams(const void *left, const void *right)
 {
     const struct kt_stream_stats *a = *(void *const *)left, *b = *(void *const *)right;
     if (a->process != b->process)
-        return COMPARE(a->process, b->process);
-    return a->device != b->device ? COMPARE(a->device, b->device) : COMPARE(a->stream, b->stream);
+        return KT_COMPARE(a->process, b->process);
+    return a->device != b->device ? KT_COMPARE(a->device, b->device)
+                                  : KT_COMPARE(a->stream, b->stream);
 }
 
 static void write_streams(struct kt_report *report)
@@ -226,7 +225,7 @@ static void put_process(struct kt_report *report, const struct kt_process *proce
 static int compare_processes(const void *left, const void *right)
 {
     const struct kt_process *a = *(void *const *)left, *b = *(void *const *)right;
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a, b);
+    return a->rank != b->rank ? KT_COMPARE(a->rank, b->rank) : KT_COMPARE(a, b);
 }
 
 static void write_processes(struct kt_report *report)

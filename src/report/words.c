@@ -8,7 +8,7 @@
 
 char *kt_digits_before(char *end, kt_sum value)
 {
-    kt_sum size = value < 0 ? -value : value;
+    kt_sum size = kt_abs(value);
     for (; size > UINT64_MAX; size /= 10)
         *--end = (char)('0' + (int)(size % 10));
     uint64_t rest = (uint64_t)size;

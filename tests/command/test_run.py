@@ -1,13 +1,12 @@
 """ktrace run, against the stand-in driver."""
 
-import contextlib
 import os
 import pty
 import signal
 
 import pytest
 from standin import APP, SANITIZERS, Trace, files, finish, spawn
-from support import BUILD
+from support import BUILD, read_and_close
 
 KTRACE = BUILD / "tools" / "ktrace"
 WORK = [APP, "init", "launch=5", "sync"]
@@ -89,12 +88,8 @@ def test_a_terminal_shows_the_summarys_progress():
     command = [KTRACE, "run", APP, "init", "launch=6000", "sync", "sleep=600"]
     variables = {"LD_PRELOAD": " ".join(SANITIZERS) or None, "TERM": "xterm"}
     process = spawn(command, variables, stderr=terminal)
-    shown = b""
     os.close(terminal)
-    with contextlib.suppress(OSError):  # A terminal ends with an error.
-        while more := os.read(screen, 1 << 16):
-            shown += more
-    os.close(screen)
+    shown = read_and_close(screen)
     bar, summary = shown.split(b"\r\x1b[K")
     assert process.wait() == 0 and b"Analysing [" in bar and b"6,000 kernels" in summary
 

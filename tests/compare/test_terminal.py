@@ -1,6 +1,5 @@
 """The progress bar, and --help."""
 
-import contextlib
 import os
 import pty
 import re
@@ -10,7 +9,7 @@ import time
 
 import large
 import pytest
-from support import BUILD, RECORDED, REPORT, output_of, report
+from support import BUILD, RECORDED, REPORT, output_of, read_and_close, report
 
 CLEAR = b"\x1b[K"
 
@@ -44,11 +43,7 @@ def start(trace, *words, is_terminal=True, shares_terminal=False):
 def finish(process, rest, ours):
     process.stdin.write(rest)
     process.stdin.close()
-    shown = b""
-    with contextlib.suppress(OSError):  # A terminal ends with an error.
-        while more := os.read(ours, 1 << 16):
-            shown += more
-    os.close(ours)
+    shown = read_and_close(ours)
     assert process.wait() == 0
     return shown
 

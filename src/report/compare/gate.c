@@ -54,7 +54,7 @@ static struct reading read_figure(const struct kt_condition *condition,
         return (struct reading){change, before.whole,
                                 kt_condition_whole(condition) == KT_WHOLE_RUN ? "BEFORE's run"
                                                                               : "BEFORE's trace"};
-    return (struct reading){change, before.value < 0 ? -before.value : before.value, "what it was"};
+    return (struct reading){change, kt_abs(before.value), "what it was"};
 }
 
 static bool holds(const struct kt_condition *condition, struct reading reading)
@@ -69,7 +69,7 @@ static bool holds(const struct kt_condition *condition, struct reading reading)
 
 static void tell(const struct kt_condition *condition, struct reading reading, bool is_diff)
 {
-    const kt_sum size = reading.value < 0 ? -reading.value : reading.value;
+    const kt_sum size = kt_abs(reading.value);
     const bool is_change = condition->subject == KT_OF_CHANGE;
     struct kt_prose prose;
     kt_prose_begin(&prose);

@@ -23,7 +23,7 @@ struct samples {
 static int compare_times(const void *left, const void *right)
 {
     int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return KT_COMPARE(a, b);
 }
 
 static int compare_windows(const void *left, const void *right)

@@ -7,8 +7,6 @@
 /* A count's `spot` is a number, whether that is an offset, and the reason. */
 enum { STALL_BITS = 8, IS_OFFSET = 1 << STALL_BITS, NUMBER_SHIFT = STALL_BITS + 1 };
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static uint64_t spot_of(const struct kt_event *event)
 {
     uint64_t spot = event->stall < KT_STALLS ? event->stall : KT_STALL_OTHER;
@@ -63,9 +61,9 @@ static struct kt_detail read_detail(struct kt_profile *profile, const struct kt_
 static int compare_places_of_counts(const struct kt_count *a, const struct kt_count *b)
 {
     if (a->kernel != b->kernel)
-        return ORDER(a->kernel, b->kernel);
-    return a->detail != b->detail ? ORDER(a->detail, b->detail)
-                                  : ORDER(a->spot >> STALL_BITS, b->spot >> STALL_BITS);
+        return KT_COMPARE(a->kernel, b->kernel);
+    return a->detail != b->detail ? KT_COMPARE(a->detail, b->detail)
+                                  : KT_COMPARE(a->spot >> STALL_BITS, b->spot >> STALL_BITS);
 }
 
 static int compare_counts(const void *left, const void *right)
@@ -76,13 +74,15 @@ static int compare_counts(const void *left, const void *right)
 static int largest_place_first(const void *left, const void *right)
 {
     const struct kt_place *a = left, *b = right;
-    return a->samples != b->samples ? ORDER(b->samples, a->samples) : ORDER(a->counts, b->counts);
+    return a->samples != b->samples ? KT_COMPARE(b->samples, a->samples)
+                                    : KT_COMPARE(a->counts, b->counts);
 }
 
 static int largest_share_first(const void *left, const void *right)
 {
     const struct kt_share *a = left, *b = right;
-    return a->samples != b->samples ? ORDER(b->samples, a->samples) : ORDER(a->places, b->places);
+    return a->samples != b->samples ? KT_COMPARE(b->samples, a->samples)
+                                    : KT_COMPARE(a->places, b->places);
 }
 
 static void gather_places(struct kt_profile *profile, const struct kt_trace *trace)
@@ -125,7 +125,7 @@ static struct kt_share *gather_shares(struct kt_place *places, size_t place_coun
 static int compare_kernels(const void *left, const void *right)
 {
     const struct kt_place *a = left, *b = right;
-    return ORDER(a->counts->kernel, b->counts->kernel);
+    return KT_COMPARE(a->counts->kernel, b->counts->kernel);
 }
 
 void kt_profile_finish(struct kt_profile *profile, const struct kt_trace *trace)
@@ -158,7 +158,7 @@ void kt_profile_release(struct kt_profile *profile)
 static int compare_functions(const void *left, const void *right)
 {
     const struct kt_place *a = left, *b = right;
-    return ORDER(a->detail.function, b->detail.function);
+    return KT_COMPARE(a->detail.function, b->detail.function);
 }
 
 struct kt_share *kt_share_by_function(const struct kt_share *kernel, struct kt_place **places,

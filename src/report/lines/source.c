@@ -77,7 +77,7 @@ static int compare_lines(const void *left, const void *right)
     const struct kt_place *a = *(struct kt_place *const *)left,
                           *b = *(struct kt_place *const *)right;
     int by_file = a->detail.file == b->detail.file ? 0 : strcmp(a->detail.file, b->detail.file);
-    return by_file ? by_file : (a->line > b->line) - (a->line < b->line);
+    return by_file ? by_file : KT_COMPARE(a->line, b->line);
 }
 
 const char *kt_source_fill(struct kt_profile *profile, time_t recorded)

@@ -104,7 +104,7 @@ static int compare_suspects(const void *left, const void *right)
     const struct suspect *a = left, *b = right;
     if (a->ns != b->ns)
         return a->ns > b->ns ? -1 : 1;
-    return (a->stack > b->stack) - (a->stack < b->stack);
+    return KT_COMPARE(a->stack, b->stack);
 }
 
 /* Resolves the costliest stacks first, and stops once the rest could not change the answer. */

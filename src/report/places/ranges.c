@@ -148,7 +148,7 @@ static int compare_slow(const void *left, const void *right)
     if (a->group != b->group)
         return compare_groups((const void *)&a->group, (const void *)&b->group);
     const int64_t a_ns = a->instance->range.start_ns, b_ns = b->instance->range.start_ns;
-    return (a_ns > b_ns) - (a_ns < b_ns);
+    return KT_COMPARE(a_ns, b_ns);
 }
 
 static void put_slow(struct kt_report *report, struct kt_slow *slow, size_t count)
