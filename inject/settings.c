@@ -173,8 +173,7 @@ static int read_window(struct kt_settings *settings, struct kt_error *err)
     if (settings->samples && (settings->stands_by || settings->start_at_ns))
         return kt_fail(err, KT_ERR_FORMAT,
                        "KTRACE_SAMPLE cannot go with KTRACE_DELAY or KTRACE_STANDBY, since CUPTI "
-                       "must see modules "
-                       "being loaded: use KTRACE_CAPTURE or KTRACE_DURATION");
+                       "must see modules being loaded: use KTRACE_CAPTURE or KTRACE_DURATION");
     if (settings->stands_by + settings->follows_cuda_profiler + (settings->start_at_ns > 0) > 1)
         return kt_fail(
             err, KT_ERR_FORMAT,
