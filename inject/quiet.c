@@ -2,14 +2,22 @@
 
 #include <dirent.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "clock.h"
+#include "control/proc_stat.h"
 #include "control/protocol.h"
 #include "text.h"
 
-#define SETTLING_NS (15 * KT_MILLISECOND)
-#define LONGEST_HOLD_NS (45 * KT_MILLISECOND)
 #define POLL_NS (100 * KT_MICROSECOND)
+
+/* Waits are counted in steps of a millisecond, so they stand still while the process does. */
+enum { SETTLING_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
+
+/* One tick of CPU time can be a moment, but two are 10 ms or more. */
+enum { SPINNING_TICKS = 2 };
 
 enum { FLAGS = 1024, CACHE_LINE = 64 };
 
@@ -18,6 +26,7 @@ enum { FLAGS = 1024, CACHE_LINE = 64 };
  * apart share a flag, and then one may not be waited for. */
 static struct flag {
     _Alignas(CACHE_LINE) atomic_uint in_call_during; /* An era, or 0. */
+    _Atomic pid_t tid;
 } flags[FLAGS];
 
 static _Atomic int64_t quiet_until_ns;
@@ -32,8 +41,10 @@ static bool is_quiet(void)
 
 static void show(bool is_in_call)
 {
-    if (!own_flag)
+    if (!own_flag) {
         own_flag = &flags[threads_seen++ % FLAGS];
+        own_flag->tid = (pid_t)syscall(SYS_gettid);
+    }
     atomic_store_explicit(&own_flag->in_call_during, is_in_call ? era : 0, memory_order_release);
 }
 
@@ -57,13 +68,56 @@ void kt_quiet_restart(void)
     era++;
 }
 
+/* The CPU time of a thread that is in a call and wants to run, or else -1. */
+static long long ticks_if_awake(const struct flag *flag)
+{
+    struct kt_proc_stat stat;
+    return flag->in_call_during == era && kt_proc_read_stat(flag->tid, &stat) && stat.state != 'S'
+               ? stat.cpu_ticks
+               : -1;
+}
+
+/* A call that sleeps or spins is waiting, perhaps for ever. One that gets no CPU may be anywhere.
+ */
+static bool has_starved_calls(long long first_ticks[FLAGS])
+{
+    bool has_any = false;
+    for (size_t i = 0; i < FLAGS; i++) {
+        long long ticks = ticks_if_awake(&flags[i]);
+        if (first_ticks[i] < 0)
+            first_ticks[i] = ticks;
+        has_any |= ticks >= 0 && ticks - first_ticks[i] < SPINNING_TICKS;
+    }
+    return has_any;
+}
+
+/* Its pause is also for a thread that is on its way to a callback, or from one. */
+static void hold(int milliseconds)
+{
+    quiet_until_ns = kt_now() + milliseconds * KT_MILLISECOND;
+    kt_pause(KT_MILLISECOND);
+}
+
 void kt_quiet_begin(void)
 {
-    int64_t start_ns = kt_now();
-    quiet_until_ns = start_ns + LONGEST_HOLD_NS;
-    kt_pause(KT_MILLISECOND); /* For a thread that is on its way to a callback, or from one. */
-    while (has_calls_under_way() && kt_now() - start_ns < SETTLING_NS)
-        kt_pause(POLL_NS);
+    hold(PATIENCE_MS);
+    long long first_ticks[FLAGS];
+    memset(first_ticks, -1, sizeof first_ticks);
+    for (int waited = 1; has_calls_under_way() && waited < PATIENCE_MS; waited++) {
+        if (!has_starved_calls(first_ticks) && waited >= SETTLING_MS)
+            break;
+        hold(PATIENCE_MS);
+    }
+}
+
+bool kt_quiet_begin_wholly(void)
+{
+    for (int waited = 0; waited < LONG_PATIENCE_MS; waited++) {
+        hold(LONG_PATIENCE_MS);
+        if (!has_calls_under_way())
+            return true;
+    }
+    return false;
 }
 
 void kt_quiet_end(void)

@@ -13,10 +13,14 @@ void kt_quiet_pass(bool is_exit);
 /* Forgets calls whose end was not seen. */
 void kt_quiet_restart(void);
 
-/* Lets the calls under way finish, apart from those that wait for the GPU. No thread is held for
- * 50 ms, even if the end comes later. A held thread is inside CUPTI, so this is no cover for
- * cuptiFinalize, which frees what it will use next. */
+/* Lets the calls under way finish, apart from those that wait for the GPU. Threads go on 300 ms
+ * after it returns, even if the end comes later. A held thread is inside CUPTI, so this is no cover
+ * for cuptiFinalize, which frees what it will use next. */
 void kt_quiet_begin(void);
+
+/* The same, but for all calls and for 5 s. False if one has not finished by then. */
+bool kt_quiet_begin_wholly(void);
+
 void kt_quiet_end(void);
 
 /* Whether the program has only one thread, beside the driver's and the tracer's. */

@@ -103,6 +103,7 @@ const char *kt_session_watch_windows(void (*on_window)(bool is_open))
 void kt_session_open(bool is_late, bool times_whole_graphs)
 {
     kind_count = sizeof kinds / sizeof *kinds - !times_whole_graphs;
+    kt_sampling_release();
     bool is_fresh;
     CUptiResult result = subscribe(&is_fresh);
     if (result == CUPTI_SUCCESS && !kt_buffers_start(is_fresh))
@@ -172,6 +173,7 @@ void kt_session_close(void)
 
 void kt_session_hand_over(void)
 {
+    kt_sampling_release();
     kt_sampling_give_up();
     if (!kt_subscriber_halt())
         return;
@@ -199,10 +201,10 @@ bool kt_session_can_shut_down(void)
 
 void kt_session_leave(bool is_gpu_idle)
 {
-    if (!is_open)
+    if (!is_open || kt_sampling_is_asked_for()) /* Which needs the callbacks, to end safely. */
         return;
     bool shuts_down = is_gpu_idle && graphs_survive_shutdown() && !kt_streams_have_captures() &&
-                      restarts < MOST_RESTARTS && !kt_sampling_is_asked_for();
+                      restarts < MOST_RESTARTS;
     if (shuts_down) {
         is_enabled = false; /* So the flush need not hold threads back. */
         kt_session_close();

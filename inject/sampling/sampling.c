@@ -6,6 +6,7 @@
 #include "../calls.h"
 #include "../clock.h"
 #include "../cuda_library.h"
+#include "../quiet.h"
 #include "../streams.h"
 #include "../text.h"
 #include "../worker.h"
@@ -36,8 +37,8 @@ static struct source {
     struct kt_reservation reservation;
 } sources[MOST_CONTEXTS];
 
-/* Holds other threads' first launches back while a sampler starts. */
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+/* Holds other threads' first launches back while a sampler starts or ends. */
+static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
 
 static atomic_size_t source_count;
 static atomic_bool is_asked_for, is_given_up, is_in_a_hurry, keeps_samples;
@@ -62,7 +63,7 @@ static void await_thread(const struct source *source, int64_t until_ns)
         kt_pause(KT_MILLISECOND);
 }
 
-/* Only as its context ends: CUPTI deadlocks if a launch in that context meets it. */
+/* CUPTI deadlocks if a launch in that context meets it. */
 static void turn_off(struct source *source)
 {
     kt_sampler_destroy(source->sampler);
@@ -130,7 +131,7 @@ void kt_sampling_on_call(const struct kt_api *api, const CUpti_CallbackData *dat
         !runs_kernels(api, *data))
         return;
     int64_t start_ns = kt_now();
-    pthread_mutex_lock(&starting);
+    pthread_mutex_lock(&changing);
     if (!find(data->context)) {
         struct source *source = find_free();
         if (source)
@@ -138,7 +139,7 @@ void kt_sampling_on_call(const struct kt_api *api, const CUpti_CallbackData *dat
         else
             kt_shortfalls_note(KT_SAMPLER_FAILED, "there are too many contexts");
     }
-    pthread_mutex_unlock(&starting);
+    pthread_mutex_unlock(&changing);
     kt_call_log_add_stall("ktrace: start of sampling", start_ns);
 }
 
@@ -212,6 +213,11 @@ static bool is_any_behind(int64_t due_ns)
     return false;
 }
 
+static bool is_any_sampled(void)
+{
+    return is_any_behind(INT64_MAX);
+}
+
 /* Waits until the samples that are on their way have been collected. */
 static void catch_up(void)
 {
@@ -228,7 +234,6 @@ void kt_sampling_start(void)
 {
     if (!is_asked_for)
         return;
-    catch_up(); /* To be rid of those from before. */
     kt_shortfalls_clear();
     kt_tally_clear();
     forget_refusals();
@@ -242,6 +247,18 @@ void kt_sampling_stop(void)
     if (atomic_exchange(&kt_sampling_is_on, false))
         catch_up();
     keeps_samples = false;
+}
+
+void kt_sampling_release(void)
+{
+    pthread_mutex_lock(&changing);
+    if (is_any_sampled()) {
+        bool is_quiet = kt_quiet_begin_wholly();
+        for (size_t i = 0; is_quiet && i < source_count; i++)
+            end_context(sources[i].context);
+        kt_quiet_end();
+    }
+    pthread_mutex_unlock(&changing);
 }
 
 void kt_sampling_give_up(void)

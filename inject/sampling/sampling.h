@@ -22,6 +22,10 @@ bool kt_sampling_is_asked_for(void);
 void kt_sampling_subscribe(CUpti_SubscriberHandle subscriber);
 void kt_sampling_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data);
 
+/* Turns the sampling unit off, since CUPTI lets no one turn records on while it runs. This holds
+ * the program's calls back until the GPU has drained, so it is left until someone needs it. */
+void kt_sampling_release(void);
+
 /* Follows the opening of a session. */
 void kt_sampling_start(void);
 
@@ -35,7 +39,7 @@ void kt_sampling_give_up(void);
 
 /* The rest is for the worker thread. */
 
-/* From now on, samples are thrown away. The sampling unit stays on until its context ends. */
+/* From now on, samples are thrown away. The sampling unit stays on. */
 void kt_sampling_stop(void);
 
 /* Writes the samples so far: most, or all. Returns the number of losses. */

@@ -1,7 +1,7 @@
-# The tracer links this one too.
-protocol_source = files('protocol.c')
+# The tracer links these too.
+shared_control_sources = files('proc_stat.c', 'protocol.c')
 
-control_sources = protocol_source + files(
+control_sources = shared_control_sources + files(
   'hijack.c',
   'hold.c',
   'image.c',

@@ -72,14 +72,6 @@ def assert_sound(run, name):
     return summary
 
 
-def describe_start(target, run):
-    first_ns = run.dump["start_unix_ns"] + run.events("kernel")[0]["start_ns"] - run.began_unix_ns
-    pauses = [length for start, length in target.numbers("pause") if start > run.began_ns]
-    return (
-        f"first kernel after {first_ns / MS:.0f} ms, longest step {max([0, *pauses]) / MS:.0f} ms"
-    )
-
-
 WORKLOADS = {
     "static-cudart": lambda: program("attached", "alone", 0),
     "eager": lambda: script("attached.py", "eager"),
@@ -88,15 +80,18 @@ WORKLOADS = {
 }
 
 
+def marker_of(kind):
+    return "advance" if kind == "static-cudart" else "atan2"
+
+
 @pytest.mark.slow_start
 @pytest.mark.parametrize("kind", WORKLOADS)
-def test_attach_twice_to_each_kind_of_program(tmp_path, kind, record_property):
+def test_attach_twice_to_each_kind_of_program(tmp_path, kind):
     with Target(tmp_path, WORKLOADS[kind]()) as target:
-        for which in ("first", "second"):
+        for _ in range(2):
             run = target.attach("500ms")
-            summary = assert_sound(run, "advance" if kind == "static-cudart" else "atan2")
+            summary = assert_sound(run, marker_of(kind))
             assert summary["totals"]["matched"] > 0
-            record_property(which, describe_start(target, run))
         target.finish()
     assert kind not in ("eager", "graph") or target.number("profiled") > 0
 
@@ -184,6 +179,30 @@ def test_a_window_ends_without_harm_to_a_busy_graph_program(tmp_path, cupti):
     with Target(tmp_path, program("attached", "busy", 2, 2), environment, threads=4) as target:
         wait_until(lambda: "ktrace: wrote" in target.stderr, "the window's end")
         time.sleep(0.5)
+        target.process.send_signal(signal.SIGUSR1)
+        assert "warning" not in target.expect().stderr
+
+
+@pytest.mark.serial
+@pytest.mark.parametrize("kind", WORKLOADS)
+def test_attach_to_a_program_that_has_the_gpu_to_itself(tmp_path, kind, record_property):
+    with Target(tmp_path, WORKLOADS[kind]()) as target:
+        run = target.attach("300ms")
+        first_ns = run.dump["start_unix_ns"] + run.events("kernel")[0]["start_ns"]
+        pauses = [length for start, length in target.numbers("pause") if start > run.began_ns]
+        target.finish()
+    record_property("ms to the first kernel", (first_ns - run.began_unix_ns) // MS)
+    record_property("ms of the longest step", max([0, *pauses]) // MS)
+    assert assert_sound(run, marker_of(kind))["totals"]["matched"] > 0
+
+
+@pytest.mark.serial
+def test_attach_after_a_sampled_window(tmp_path):
+    environment = preload() | {"KTRACE_SAMPLE": "1", "KTRACE_DURATION": "1"}
+    with Target(tmp_path, program("attached", "busy", 2, 1), environment, threads=3) as target:
+        wait_until(lambda: "ktrace: wrote" in target.stderr, "the window's end")
+        for _ in range(2):
+            assert "advance" in target.attach("300ms").kernel_counts()
         target.process.send_signal(signal.SIGUSR1)
         assert "warning" not in target.expect().stderr
 

@@ -140,11 +140,27 @@ def test_a_second_process_is_only_traced_and_a_kill_keeps_samples(tmp_path):
     assert kernels(first) == {"spin"}
 
 
-def test_windows(tmp_path):
-    run = Run(tmp_path, sampled("windows"), sampling(KTRACE_CAPTURE="cuda-profiler")).expect()
+def test_windows(tmp_path, cupti):
+    windows = sampling(cupti, KTRACE_CAPTURE="cuda-profiler")
+    run = Run(tmp_path, sampled("windows"), windows).expect()
     assert run.summary()["losses"] == []
     assert kernels(run) == {"loops", "functions"}
     assert places(run, "loops")[0]["line"] == line_of("/* long loop */")
+
+
+def test_windows_open_while_threads_launch(tmp_path, cupti, record_property):
+    windows = sampling(cupti, KTRACE_CAPTURE="cuda-profiler")
+    run = Run(tmp_path, sampled("busy-windows", 3), windows).expect(patience_s=20)
+    record_property("ms to open", [ns // MS for [ns] in run.numbers("opening_ns")])
+    assert "warning" not in run.stderr
+    assert len(run.events("kernel", name="loops")) == 3 * 50
+    assert kernels(run) == {"loops", "spin"}
+
+
+def test_torch_profiler_takes_over(tmp_path):
+    run = Run(tmp_path, script("torch_steps.py", "profiled_later", 40), sampling()).expect()
+    assert run.number("profiled") >= 40 == run.kernels_by_pid("erf_kernel").total()
+    assert only(run.summary()["losses"])["kind"] == "stepped-aside"
 
 
 def test_a_duration_ends_in_a_busy_program(tmp_path):

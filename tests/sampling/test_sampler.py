@@ -215,7 +215,7 @@ def test_endings_wait_for_a_slow_collector(ending):
     assert by_kernel() == {"first": 4} and Trace().summary["losses"] == []
 
 
-def test_a_window_waits_until_a_slow_collector_is_rid_of_earlier_samples():
+def test_a_slow_collector_brings_no_earlier_samples_into_a_window():
     window = f"window=open launch=1 sync {samples(4)} window=close"
     steps = f"{READY} {window} {samples(1000)} {window}"
     run(steps, KTRACE_CAPTURE="cuda-profiler", STANDIN_SAMPLING_DELAY_MS=100)
@@ -250,6 +250,12 @@ def test_a_duration_ends_while_a_thread_launches():
     await_trace(lambda trace: trace.process.get("ending") == "window")
     standin.finish(process)
     assert by_kernel() == {"first": 4}
+
+
+def test_windows_open_while_a_thread_launches():
+    window = f"window=open launch=1 stream-sync {samples(4)} window=close"
+    run(f"{READY} background=racer {window} {window} {window}", KTRACE_CAPTURE="cuda-profiler")
+    assert Trace().summary["losses"] == [] and by_kernel() == {"first": 12}
 
 
 def test_stepping_aside_keeps_the_samples():

@@ -201,6 +201,19 @@ static void start_thread(char **words)
         sleep_ms(1);
 }
 
+/* Goes on while another thread's launch is kept from running. */
+static void start_starved_launch(char **words)
+{
+    (void)words;
+    static char *starved[] = {"1", "starved", ""};
+    pthread_t thread;
+    uint64_t before = standin_count_submissions();
+    REQUIRE(pthread_create(&thread, NULL, launch_in_thread, starved) == 0);
+    pthread_detach(thread);
+    while (standin_count_submissions() == before)
+        sleep_ms(1);
+}
+
 static void skip_correlations(char **words)
 {
     standin_skip_correlations((uint32_t)number(words[0]));
@@ -219,6 +232,7 @@ const struct step cuda_steps[] = {
     {"replay", replay},
     {"reset", reset},
     {"skip-ids", skip_correlations},
+    {"starved", start_starved_launch},
     {"stream", create_stream},
     {"stream-sync", synchronise_stream},
     {"sync", synchronise},

@@ -3,8 +3,11 @@
  * buffer is withheld until all its records are. */
 
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,6 +56,7 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static CUpti_TimestampCallbackFunc clients_clock;
 static size_t dropped;
+static atomic_bool is_within_a_record;
 
 #define LOCKED(statement)                                                                          \
     do {                                                                                           \
@@ -180,6 +184,28 @@ static void add_wait_for_queue(const struct standin_operation *operation)
         free(record.overhead.data);
 }
 
+static int nap(void *unused)
+{
+    (void)unused;
+    return (int)syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000000}, NULL);
+}
+
+/* A kernel of this name does. Until the child ends, the thread neither sleeps nor runs. */
+static void lose_the_cpu(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    is_within_a_record = true;
+    pid_t child = clone(nap, stack + sizeof stack, CLONE_VFORK, NULL);
+    is_within_a_record = false;
+    waitpid(child, NULL, __WCLONE);
+}
+
+static void insist_on_quiet(void)
+{
+    if (is_within_a_record)
+        abort(); /* The real one takes the buffer from under the other thread. */
+}
+
 void standin_record_operation(const struct standin_operation *operation)
 {
 #define PLACE                                                                                      \
@@ -209,6 +235,8 @@ void standin_record_operation(const struct standin_operation *operation)
                                                 .localMemoryTotal_v2 = 1ULL << 33};
     if (operation->kernel.name && strcmp(operation->kernel.name, "crowded") == 0)
         LOCKED(add_wait_for_queue(operation));
+    if (operation->kernel.name && strcmp(operation->kernel.name, "starved") == 0)
+        lose_the_cpu();
     LOCKED(add(&record, operation->start_ns, operation->end_ns, operation->kernel.loses_times));
 }
 
@@ -233,6 +261,8 @@ void standin_record_devices(void)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
+    if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
+        insist_on_quiet();
     LOCKED(for (struct thread *thread = threads; thread; thread = thread->next)
                deliver(thread, flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     return CUPTI_SUCCESS;
@@ -252,6 +282,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t length, CUpti_Act
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
+    if (standin_is_sampling())
+        return CUPTI_ERROR_NOT_COMPATIBLE;
     LOCKED(is_enabled[kind] = true);
     return standin_cupti_attach();
 }
@@ -283,6 +315,7 @@ void standin_reset_activity(void)
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+    insist_on_quiet();
     LOCKED((is_enabled[kind] = false,
             kernels_were_disabled |= kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
     return CUPTI_SUCCESS;

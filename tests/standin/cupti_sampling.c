@@ -10,7 +10,7 @@
 #include "standin.h"
 #include <cupti_pcsampling.h>
 
-enum { MOST_PENDING = 1 << 20, FIRST_INDEX = 2 };
+enum { MOST_PENDING = 1 << 20, FIRST_INDEX = 2, TURNING_OFF_US = 10000 };
 
 /* Each has an even index, and its _not_issued twin the next. Index 0 is the total. */
 static const char *const reasons[] = {"wait", "long_scoreboard", "barrier", "of_a_later_gpu"};
@@ -56,6 +56,11 @@ void standin_fail_sampling(CUptiResult result)
     next_result = result;
 }
 
+bool standin_is_sampling(void)
+{
+    return enabled;
+}
+
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *params)
 {
     CUptiResult refusal = standin_setting("STANDIN_SAMPLING_REFUSAL", 0);
@@ -95,11 +100,11 @@ static CUptiResult set_started(CUcontext context, bool on)
 {
     if (context != enabled)
         return CUPTI_ERROR_INVALID_OPERATION;
-    char thread[16] = "";
-    pthread_getname_np(pthread_self(), thread, sizeof thread);
-    if (strstr(thread, "ktrace"))
-        abort(); /* The real one can deadlock with a launch of the program's. */
+    uint64_t submissions = standin_count_submissions();
     standin_wait_for_gpu();
+    usleep(on ? 0 : TURNING_OFF_US);
+    if (!on && submissions != standin_count_submissions())
+        abort(); /* The real one can deadlock with a launch. */
     is_started = on;
     return CUPTI_SUCCESS;
 }

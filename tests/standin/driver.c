@@ -33,6 +33,7 @@ static _Atomic uint32_t last_correlation, context_id = 1;
 static _Atomic int64_t fault_at_ns = STANDIN_FOR_EVER;
 static _Thread_local uint32_t correlation;
 static atomic_int captures;
+static _Atomic uint64_t submissions;
 static char contexts[2];
 static _Thread_local CUcontext context = (CUcontext)contexts;
 
@@ -79,6 +80,11 @@ void standin_list_streams(void (*note)(uint32_t id, CUpti_ActivityStreamFlag fla
             note(stream->id,
                  stream == streams ? CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL : stream->flag);
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t standin_count_submissions(void)
+{
+    return submissions;
 }
 
 void standin_skip_correlations(uint32_t count)
@@ -169,6 +175,7 @@ static CUresult submit(CUstream stream, struct standin_operation operation)
     }
     if (standin_now() >= fault_at_ns)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
+    submissions++;
     operation.correlation = correlation;
     operation.context = context_id;
     operation.stream = stream->id;

@@ -43,6 +43,7 @@ void standin_detach(void);
 void standin_list_streams(void (*note)(uint32_t id, CUpti_ActivityStreamFlag flag));
 uint32_t standin_stream_id(CUstream stream, bool is_per_thread);
 void standin_wait_for_gpu(void);
+uint64_t standin_count_submissions(void);
 int64_t standin_now(void);
 int standin_setting(const char *variable, int otherwise);
 
@@ -74,5 +75,6 @@ CUptiResult standin_cupti_attach(void);
 void standin_record_operation(const struct standin_operation *operation);
 void standin_record_devices(void);
 void standin_reset_activity(void);
+bool standin_is_sampling(void);
 
 #endif /* KT_STANDIN_H */

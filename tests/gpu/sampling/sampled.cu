@@ -1,5 +1,8 @@
 /* Kernels that know where their time goes. Tests find a line by the comment at its end. */
 
+#include <atomic>
+#include <thread>
+
 #include <unistd.h>
 
 #include <cuda.h>
@@ -191,6 +194,34 @@ static void run_windows(arguments)
     }
 }
 
+/* busy-windows COUNT: three other threads keep work queued all the while. */
+static void run_busy_windows(arguments given)
+{
+    std::atomic<bool> is_over{false};
+    load_kernel(loops);
+    auto keep_busy = [&] {
+        for (cudaStream_t stream = create_stream(); !is_over;) {
+            for (int i = 0; i < 100; i++)
+                spin<<<1, 32, 0, stream>>>(100 * US);
+            CHECK(cudaStreamSynchronize(stream));
+        }
+    };
+    std::thread others[] = {std::thread(keep_busy), std::thread(keep_busy), std::thread(keep_busy)};
+    cudaStream_t stream = create_stream();
+    for (long i = 0; i < given.number(0); i++) {
+        usleep(100000);
+        uint64_t start = host_time();
+        CHECK(cudaProfilerStart());
+        printf("opening_ns %lu\n", host_time() - start);
+        launch(loops, 50, stream);
+        CHECK(cudaStreamSynchronize(stream));
+        CHECK(cudaProfilerStop());
+    }
+    is_over = true;
+    for (std::thread &other : others)
+        other.join();
+}
+
 static void run_streams(arguments)
 {
     load_kernel(spin);
@@ -233,6 +264,7 @@ int main(int argc, char **argv)
                          {"reset", run_reset},
                          {"contexts", run_contexts},
                          {"windows", run_windows},
+                         {"busy-windows", run_busy_windows},
                          {"streams", run_streams},
                          {"steady", run_steady},
                          {"busy", run_busy}});
