@@ -136,7 +136,7 @@ static void enter(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_Cal
     struct kt_call *call = &thread->calls[thread->depth++];
     CUstream stream = stream_of(api, data);
     *call = (struct kt_call){
-        .start_ns = kt_now(),
+        .start_ns = kt_stamp(),
         .correlation = kt_correlation_widen(data->correlationId),
         .event = handle_argument(data, api->event),
         .address = handle_argument(data, api->address),
@@ -197,7 +197,7 @@ static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_Cal
     struct kt_call *call = thread->depth ? &thread->calls[thread->depth - 1] : NULL;
     if (!call || call->api != id) /* It began before the recording did. */
         return;
-    call->end_ns = kt_now();
+    call->end_ns = kt_stamp();
     call->error = kt_call_result(data);
     if (thread->depth == 1)
         kt_call_log_show(thread, NULL);

@@ -21,6 +21,12 @@ static inline int64_t kt_now(void)
     return kt_read_clock(CLOCK_MONOTONIC);
 }
 
+/* For calls and ranges. Finer bits are the clock's own noise, and would be a sixth of the file. */
+static inline int64_t kt_stamp(void)
+{
+    return kt_now() & ~(int64_t)31;
+}
+
 static inline struct timespec kt_to_timespec(int64_t ns)
 {
     return (struct timespec){.tv_sec = ns / KT_SECOND, .tv_nsec = ns % KT_SECOND};

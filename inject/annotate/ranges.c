@@ -23,7 +23,7 @@ static bool has_exit_key;
 
 static void finish(struct kt_remark *range)
 {
-    range->end_ns = kt_now();
+    range->end_ns = kt_stamp();
     kt_annotations_add(range);
 }
 
@@ -69,7 +69,7 @@ static void begin(struct kt_remark *remark, enum kt_event_kind kind, uint8_t fla
     remark->kind = (uint8_t)kind;
     remark->flags = flags;
     remark->tid = kt_own_tid();
-    remark->start_ns = kt_now();
+    remark->start_ns = kt_stamp();
     remark->end_ns = kind == KT_MARK ? remark->start_ns : KT_NO_TIME;
 }
 

@@ -7,18 +7,38 @@
 
 #include "format/bytes.h"
 
-static uint32_t intern_shape(struct kt_batch *batch, const struct kt_shape *shape)
+#define SET_IN_SHAPE(shape, member, value)                                                         \
+    memcpy((shape)->bytes + offsetof(struct kt_event, member) - KT_SHAPE_OFFSET,                   \
+           &(uint32_t){value}, sizeof(uint32_t))
+
+static bool has_shape(const struct kt_batch *batch, uint32_t index, const struct kt_shape *shape)
 {
+    return memcmp(batch->shapes[index].bytes, shape->bytes, sizeof shape->bytes) == 0;
+}
+
+/* Of the shape in the first free place, which it keeps if it is new. */
+static uint32_t intern_shape(struct kt_batch *batch)
+{
+    const struct kt_shape *shape = &batch->shapes[batch->shape_count];
     const size_t mask = sizeof batch->shape_slots / sizeof batch->shape_slots[0] - 1;
     size_t slot = XXH3_64bits(shape, sizeof *shape) & mask;
-    for (; batch->shape_slots[slot]; slot = (slot + 1) & mask) {
-        uint32_t index = batch->shape_slots[slot] - 1U;
-        if (memcmp(batch->shapes[index].bytes, shape->bytes, sizeof shape->bytes) == 0)
-            return index;
-    }
-    batch->shapes[batch->shape_count++] = *shape;
-    batch->shape_slots[slot] = (uint16_t)batch->shape_count;
+    for (; batch->shape_slots[slot]; slot = (slot + 1) & mask)
+        if (has_shape(batch, batch->shape_slots[slot] - 1U, shape))
+            return batch->shape_slots[slot] - 1U;
+    batch->successors[batch->shape_count] = 0;
+    batch->shape_slots[slot] = (uint16_t)++batch->shape_count;
     return (uint32_t)batch->shape_count - 1;
+}
+
+/* Programs loop, so the shape that followed last time is tried before any hashing. */
+static uint32_t find_shape(struct kt_batch *batch)
+{
+    if (batch->row_count == 0)
+        return intern_shape(batch);
+    uint16_t *successor = &batch->successors[batch->rows[batch->row_count - 1].shape];
+    if (!has_shape(batch, *successor, &batch->shapes[batch->shape_count]))
+        *successor = (uint16_t)intern_shape(batch);
+    return *successor;
 }
 
 /* By start, and then outermost first. */
@@ -33,12 +53,13 @@ static int compare_rows(const void *left, const void *right)
 void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t name,
                   uint32_t detail)
 {
-    struct kt_event stored = *event;
-    stored.name = name;
-    stored.detail = detail;
-    stored.process = stored.gpu = KT_UNKNOWN;
-    struct kt_shape shape;
-    kt_shape_from_event(&shape, &stored);
+    struct kt_shape *shape = &batch->shapes[batch->shape_count];
+    kt_shape_from_event(shape, event);
+    SET_IN_SHAPE(shape, name, name);
+    SET_IN_SHAPE(shape, detail, detail);
+    SET_IN_SHAPE(shape, process, KT_UNKNOWN);
+    SET_IN_SHAPE(shape, gpu, KT_UNKNOWN);
+    uint32_t index = find_shape(batch);
 
     struct kt_row *row = &batch->rows[batch->row_count++];
     *row = (struct kt_row){
@@ -53,7 +74,7 @@ void kt_batch_add(struct kt_batch *batch, const struct kt_event *event, uint32_t
         .address = event->address,
         .stream = event->stream,
         .channel = event->channel,
-        .shape = intern_shape(batch, &shape),
+        .shape = index,
     };
     if (row != batch->rows && compare_rows(row - 1, row) > 0)
         batch->unsorted = true;

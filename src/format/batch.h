@@ -9,7 +9,8 @@ struct kt_batch {
     size_t shape_count;
     bool unsorted;
     uint16_t shape_slots[2 * KT_ENCODER_ROWS]; /* A hash table of 1 + the shape's index. */
-    struct kt_row rows[KT_ENCODER_ROWS];       /* Until they are encoded, `gap` holds the start. */
+    uint16_t successors[KT_ENCODER_ROWS]; /* Of each shape, the one that came next last time. */
+    struct kt_row rows[KT_ENCODER_ROWS];  /* Until they are encoded, `gap` holds the start. */
     struct kt_shape shapes[KT_ENCODER_ROWS];
 };
 

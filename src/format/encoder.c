@@ -110,6 +110,15 @@ static bool add_texts(struct kt_encoder *encoder, const struct kt_schema *schema
     return true;
 }
 
+/* Sets the bits in which any record differs from the first. */
+static void find_differences(const unsigned char *records, size_t rows, size_t record_bytes,
+                             unsigned char *restrict differences)
+{
+    for (size_t row = 1; row < rows; row++)
+        for (size_t i = 0; i < record_bytes; i++)
+            differences[i] |= records[row * record_bytes + i] ^ records[i];
+}
+
 static bool add_numbers(struct kt_encoder *encoder, const struct kt_schema *schema,
                         const struct kt_field *field, const char *records, size_t rows)
 {
@@ -158,12 +167,16 @@ void kt_encoder_add_table(struct kt_encoder *encoder, const struct kt_schema *sc
     unsigned char *header = reserve(encoder, KT_TABLE_HEADER_BYTES);
     if (!header)
         return;
+    unsigned char differences[KT_MAX_RECORD_BYTES] = {0};
+    find_differences(records, rows, schema->record_bytes, differences);
     unsigned columns = 0;
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct kt_field *field = &schema->fields[i];
-        columns += field->coding == KT_CODING_TEXT
-                       ? add_texts(encoder, schema, field, records, rows)
-                       : add_numbers(encoder, schema, field, records, rows);
+        if (field->coding == KT_CODING_TEXT)
+            columns += add_texts(encoder, schema, field, records, rows);
+        else /* A constant column takes no bytes, so one row stands for all. */
+            columns += add_numbers(encoder, schema, field, records,
+                                   kt_field_load(field, differences) ? rows : 1);
     }
     kt_put_le(header, schema->id, 2);
     kt_put_le(header + 2, columns, 2);

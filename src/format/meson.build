@@ -10,6 +10,7 @@ format_writer = declare_dependency(
     dependencies: [xxhash, zstd.partial_dependency(compile_args: true, includes: true)],
     gnu_symbol_visibility: 'hidden',
     pic: true,
+    override_options: ['optimization=3'], # Which vectorises the loops over columns.
   ),
 )
 

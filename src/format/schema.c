@@ -14,6 +14,7 @@ _Static_assert(sizeof(struct kt_shape) == 8 + 30 * 4, "kt_event's shape has padd
      sizeof(kt_unknown_event.member), KT_CODING_PLAIN}
 #define SCHEMA(name, id, fields, type, unknown) \
     _Static_assert(sizeof(fields) / sizeof((fields)[0]) <= KT_MAX_FIELDS, "too many fields"); \
+    _Static_assert(sizeof(struct type) <= KT_MAX_RECORD_BYTES, "too large a record"); \
     const struct kt_schema name = \
         {id, fields, sizeof(fields) / sizeof((fields)[0]), sizeof(struct type), unknown}
 

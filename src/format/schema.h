@@ -20,6 +20,7 @@ enum kt_table_id {
 enum kt_coding { KT_CODING_PLAIN = 1, KT_CODING_DELTA = 2, KT_CODING_TEXT = 3 };
 
 #define KT_MAX_FIELDS 32
+#define KT_MAX_RECORD_BYTES 128
 #define KT_TABLE_HEADER_BYTES 8
 #define KT_COLUMN_HEADER_BYTES 16
 

@@ -1,8 +1,10 @@
 /* The least that any tracer on CUPTI can cost: kernel records are turned on, and thrown away.
- * Load it with CUDA_INJECTION64_PATH. At exit it prints "floor_bytes N" as proof of its work. */
+ * Load it with CUDA_INJECTION64_PATH. At exit it prints "floor_bytes N" as proof of its work.
+ * With FLOOR_SUBSCRIBES set, it also has CUPTI call an empty function around each launch. */
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,11 +50,28 @@ static void tell_discarded(void)
     printf("floor_bytes %zu\n", (size_t)discarded_bytes);
 }
 
+static void CUPTIAPI ignore(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                            const void *data)
+{
+    (void)unused, (void)domain, (void)id, (void)data;
+}
+
+static bool subscribe(void)
+{
+    CUpti_SubscriberHandle handle;
+    return !cuptiSubscribe(&handle, ignore, NULL) &&
+           !cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,
+                                CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) &&
+           !cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,
+                                CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch);
+}
+
 int InitializeInjection(void)
 {
     uint8_t zeroed = 1;
     size_t size = sizeof zeroed;
-    if (cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &zeroed) ||
+    if ((getenv("FLOOR_SUBSCRIBES") && !subscribe()) ||
+        cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &zeroed) ||
         cuptiActivityRegisterCallbacks(lend_buffer, take_buffer_back) ||
         cuptiActivityFlushPeriod(FLUSH_PERIOD_MS) ||
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || atexit(tell_discarded)) {

@@ -1,5 +1,6 @@
 """What the tracer writes for a program to which nothing goes wrong."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -32,6 +33,20 @@ def test_a_kernel_has_its_times_place_shape_and_call():
         "local_bytes_total": 1 << 33,
     }
     assert expected.items() <= kernel.items() and "graph" not in kernel
+
+
+def test_calls_are_timed_in_steps_of_32_ns():
+    calls = trace_of("init launch=1000 sync").events("call")
+    assert (
+        math.gcd(
+            *(
+                call[time] - calls[0]["start_ns"]
+                for call in calls
+                for time in ("start_ns", "end_ns")
+            )
+        )
+        == 32
+    )
 
 
 def test_calls_keep_their_arguments_and_errors():

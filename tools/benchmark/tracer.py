@@ -31,10 +31,11 @@ LAUNCHES_A_SECOND = 250_000
 
 def list_workloads() -> list[Workload]:
     plain = ["untraced", "floor", "ktrace"] + ["nsys"] * bool(NSYS)
-    graphs = [*plain, *(f"{tracer}, whole graphs" for tracer in plain[2:])]
+    launches = [*plain, "floor, subscribed"]
+    graphs = [*launches, *(f"{tracer}, whole graphs" for tracer in plain[2:])]
     torch = [*plain, "torch.profiler"] + ["Proton"] * bool(find_spec("triton"))
     workloads = [
-        Workload("loop", "Empty kernels, ns a launch", [LOAD, "loop"], plain),
+        Workload("loop", "Empty kernels, ns a launch", [LOAD, "loop"], launches),
         Workload("threads", "Empty kernels on 8 threads, ns a launch", [LOAD, "threads"], plain),
         Workload("graph", "A graph of empty kernels, ns a node", [LOAD, "graph"], graphs),
         Workload("busy", "Kernels of 100 us, ns each", [LOAD, "busy"], plain),

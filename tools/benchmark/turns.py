@@ -20,8 +20,10 @@ TURNS = 20
 BATCHES_PER_TURN = 8
 
 PRELOAD = {"LD_PRELOAD": str(LIBRARY)}
+FLOOR = {"CUDA_INJECTION64_PATH": str(BUILD / "tests" / "gpu" / "libfloor.so")}
 VARIABLES = {
-    "floor": {"CUDA_INJECTION64_PATH": str(BUILD / "tests" / "gpu" / "libfloor.so")},
+    "floor": FLOOR,
+    "floor, subscribed": FLOOR | {"FLOOR_SUBSCRIBES": "1"},
     "ktrace": PRELOAD,
     "ktrace, whole graphs": PRELOAD | {"KTRACE_GRAPHS": "whole"},
     "standby": PRELOAD | {"KTRACE_STANDBY": "1"},
@@ -130,7 +132,7 @@ class Runner:
     def check_end(self) -> None:
         """A tracer that recorded nothing would look fast."""
         tracer = self.key[1]
-        if tracer == "floor" and self.read_until("floor_bytes")["floor_bytes"] == [["0"]]:
+        if tracer.startswith("floor") and self.read_until("floor_bytes")["floor_bytes"] == [["0"]]:
             raise self.failure("got no records")
         self.output.read()
         if self.process.wait() != 0:
