@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import support
-from gpu_support import MS, US, Run, preload, program, script, wait_until
+from gpu_support import MS, SECOND, US, Run, preload, program, script, wait_until
 from test_gpu_jobs import torchrun
 
 KTRACE = support.BUILD / "tools" / "ktrace"
@@ -205,6 +205,7 @@ def test_attach_after_a_sampled_window(tmp_path):
             assert "advance" in target.attach("300ms").kernel_counts()
         target.process.send_signal(signal.SIGUSR1)
         assert "warning" not in target.expect().stderr
+    assert all(ns < 4 * SECOND for _, ns in target.numbers("pause")), "a hold ran out"
 
 
 @pytest.mark.serial

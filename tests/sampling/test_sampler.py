@@ -263,6 +263,11 @@ def test_stepping_aside_keeps_the_samples():
     assert result.stdout == "profiled 7\n" and by_kernel() == {"first": 4}
 
 
+def test_stepping_aside_while_a_thread_launches():
+    result = run(f"{READY} {samples(4)} background=racer profiler={PROFILER},subscribe say=done")
+    assert result.stdout == "done\n" and by_kernel() == {"first": 4}
+
+
 def test_many_places_are_written_a_few_at_a_time_and_the_largest_first():
     steps = f"{READY} {samples(1, offset=4096, instructions=100_000)} {samples(500, 'second')}"
     process = standin.start_and_hold(steps, KTRACE_SAMPLE=1)
