@@ -18,6 +18,7 @@
     X(cuptiActivityDisable)                                                                        \
     X(cuptiActivityEnable)                                                                         \
     X(cuptiActivityEnableAndDump)                                                                  \
+    X(cuptiActivityFlushPeriod)                                                                    \
     X(cuptiActivityFlushAll)                                                                       \
     X(cuptiActivityGetNextRecord)                                                                  \
     X(cuptiActivityGetNumDroppedRecords)                                                           \

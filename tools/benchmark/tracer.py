@@ -135,6 +135,12 @@ def bench_tracer(rounds: int, folder: Path) -> None:
     print(f"\nThe tracer's thread: {ns:.0f} ns a launch, {share:.1%} of a core at 250,000 a second")
 
 
+def bench_launch(rounds: int, folder: Path) -> None:
+    """The first workload alone, whose small differences need many rounds."""
+    loop = list_workloads()[0]
+    print_costs(loop, run_rounds([loop], rounds, folder / "launch"), folder / "launch")
+
+
 def bench_dormant(rounds: int, folder: Path) -> None:
     """The second untraced run shows how far two equal processes differ."""
     states = ["untraced", "untraced again", "standby", "detached"]
