@@ -18,8 +18,8 @@
     X(cuptiActivityDisable)                                                                        \
     X(cuptiActivityEnable)                                                                         \
     X(cuptiActivityEnableAndDump)                                                                  \
-    X(cuptiActivityFlushPeriod)                                                                    \
     X(cuptiActivityFlushAll)                                                                       \
+    X(cuptiActivityFlushPeriod)                                                                    \
     X(cuptiActivityGetNextRecord)                                                                  \
     X(cuptiActivityGetNumDroppedRecords)                                                           \
     X(cuptiActivityRegisterCallbacks)                                                              \

@@ -77,8 +77,7 @@ static long long ticks_if_awake(const struct flag *flag)
                : -1;
 }
 
-/* A call that sleeps or spins is waiting, perhaps for ever. One that gets no CPU may be anywhere.
- */
+/* A call that sleeps or spins may wait for ever. One that gets no CPU may be in mid-record. */
 static bool has_starved_calls(long long first_ticks[FLAGS])
 {
     bool has_any = false;

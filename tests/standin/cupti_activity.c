@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -195,9 +194,8 @@ static void lose_the_cpu(void)
 {
     static _Alignas(16) char stack[1 << 16];
     is_within_a_record = true;
-    pid_t child = clone(nap, stack + sizeof stack, CLONE_VFORK, NULL);
+    clone(nap, stack + sizeof stack, CLONE_VFORK, NULL);
     is_within_a_record = false;
-    waitpid(child, NULL, __WCLONE);
 }
 
 static void insist_on_quiet(void)
