@@ -107,8 +107,9 @@ static const struct kt_api described[] = {
     ON_STREAM(cuMemsetD2D16Async),
     ON_STREAM(cuMemsetD2D32Async),
 
-    ON_STREAM(cuStreamSynchronize),
-    {"cuEventSynchronize", EVENT(cuEventSynchronize)},
+    {"cuCtxSynchronize*", .role = KT_API_SYNCS},
+    ON_STREAM_WITH(cuStreamSynchronize, .role = KT_API_SYNCS),
+    {"cuEventSynchronize", EVENT(cuEventSynchronize), .role = KT_API_SYNCS},
     ON_STREAM_WITH(cuEventRecord, EVENT(cuEventRecord_ptsz)),
     ON_STREAM_WITH(cuEventRecordWithFlags, EVENT(cuEventRecordWithFlags_ptsz)),
     ON_STREAM_WITH(cuStreamWaitEvent, EVENT(cuStreamWaitEvent_ptsz)),
@@ -189,7 +190,6 @@ static const char *const only_timed[] = {
     "cuMemcpy*",
     "cuMemset*",
     "cuMemPrefetch*",
-    "cuCtxSynchronize*",
     "cuStreamWaitValue*",
 
     "cuMemAlloc*",
@@ -268,5 +268,6 @@ void kt_apis_learn(void)
             kt_apis[id] = describe(name);
     }
     if (kt_cuda.cupti_version < KT_CUPTI_13_0 && kt_cuda.driver_version >= 13000)
-        kt_apis[KT_API_DEVICE_SYNC].name = "cudaDeviceSynchronize";
+        kt_apis[KT_API_DEVICE_SYNC] =
+            (struct kt_api){"cudaDeviceSynchronize", .role = KT_API_SYNCS};
 }

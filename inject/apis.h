@@ -9,6 +9,7 @@
 enum kt_api_role {
     KT_API_PLAIN,
     KT_API_LAUNCHES_KERNEL,
+    KT_API_SYNCS,
     KT_API_POLLS, /* Too frequent to record, but may be the first to tell of a fault. */
     KT_API_CREATES_STREAM,
     KT_API_BEGINS_CAPTURE,

@@ -2,22 +2,15 @@
 
 #include <dirent.h>
 #include <stdatomic.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "clock.h"
-#include "control/proc_stat.h"
 #include "control/protocol.h"
 #include "text.h"
 
 #define POLL_NS (100 * KT_MICROSECOND)
 
 /* Waits are counted in steps of a millisecond, so they stand still while the process does. */
-enum { SETTLING_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
-
-/* One tick of CPU time can be a moment, but two are 10 ms or more. */
-enum { SPINNING_TICKS = 2 };
+enum { SYNC_PATIENCE_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
 
 enum { FLAGS = 1024, CACHE_LINE = 64 };
 
@@ -26,7 +19,7 @@ enum { FLAGS = 1024, CACHE_LINE = 64 };
  * apart share a flag, and then one may not be waited for. */
 static struct flag {
     _Alignas(CACHE_LINE) atomic_uint in_call_during; /* An era, or 0. */
-    _Atomic pid_t tid;
+    atomic_bool is_in_sync;
 } flags[FLAGS];
 
 static _Atomic int64_t quiet_until_ns;
@@ -39,27 +32,26 @@ static bool is_quiet(void)
     return until_ns && kt_now() < until_ns;
 }
 
-static void show(bool is_in_call)
+static void show(bool is_in_call, bool is_sync)
 {
-    if (!own_flag) {
+    if (!own_flag)
         own_flag = &flags[threads_seen++ % FLAGS];
-        own_flag->tid = (pid_t)syscall(SYS_gettid);
-    }
+    atomic_store_explicit(&own_flag->is_in_sync, is_sync, memory_order_relaxed);
     atomic_store_explicit(&own_flag->in_call_during, is_in_call ? era : 0, memory_order_release);
 }
 
-static bool has_calls_under_way(void)
+static bool has_calls_under_way(bool counts_syncs)
 {
     for (size_t i = 0; i < FLAGS && i < threads_seen; i++)
-        if (flags[i].in_call_during == era)
+        if (flags[i].in_call_during == era && (counts_syncs || !flags[i].is_in_sync))
             return true;
     return false;
 }
 
-void kt_quiet_pass(bool is_exit)
+void kt_quiet_pass(bool is_exit, bool is_sync)
 {
-    for (show(!is_exit); is_quiet(); show(!is_exit))
-        for (show(false); is_quiet();)
+    for (show(!is_exit, is_sync); is_quiet(); show(!is_exit, is_sync))
+        for (show(false, is_sync); is_quiet();)
             kt_pause(POLL_NS);
 }
 
@@ -68,55 +60,25 @@ void kt_quiet_restart(void)
     era++;
 }
 
-/* The CPU time of a thread that is in a call and wants to run, or else -1. */
-static long long ticks_if_awake(const struct flag *flag)
+static bool settle(int patience_ms, int sync_patience_ms)
 {
-    struct kt_proc_stat stat;
-    return flag->in_call_during == era && kt_proc_read_stat(flag->tid, &stat) && stat.state != 'S'
-               ? stat.cpu_ticks
-               : -1;
-}
-
-/* A call that sleeps or spins may wait for ever. One that gets no CPU may be in mid-record. */
-static bool has_starved_calls(long long first_ticks[FLAGS])
-{
-    bool has_any = false;
-    for (size_t i = 0; i < FLAGS; i++) {
-        long long ticks = ticks_if_awake(&flags[i]);
-        if (first_ticks[i] < 0)
-            first_ticks[i] = ticks;
-        has_any |= ticks >= 0 && ticks - first_ticks[i] < SPINNING_TICKS;
+    for (int waited_ms = 1; waited_ms <= patience_ms; waited_ms++) {
+        quiet_until_ns = kt_now() + patience_ms * KT_MILLISECOND;
+        kt_pause(KT_MILLISECOND); /* Also for a thread on its way to a callback, or from one. */
+        if (!has_calls_under_way(waited_ms <= sync_patience_ms))
+            return true;
     }
-    return has_any;
-}
-
-/* Its pause is also for a thread that is on its way to a callback, or from one. */
-static void hold(int milliseconds)
-{
-    quiet_until_ns = kt_now() + milliseconds * KT_MILLISECOND;
-    kt_pause(KT_MILLISECOND);
+    return false;
 }
 
 void kt_quiet_begin(void)
 {
-    hold(PATIENCE_MS);
-    long long first_ticks[FLAGS];
-    memset(first_ticks, -1, sizeof first_ticks);
-    for (int waited = 1; has_calls_under_way() && waited < PATIENCE_MS; waited++) {
-        if (!has_starved_calls(first_ticks) && waited >= SETTLING_MS)
-            break;
-        hold(PATIENCE_MS);
-    }
+    settle(PATIENCE_MS, SYNC_PATIENCE_MS);
 }
 
 bool kt_quiet_begin_wholly(void)
 {
-    for (int waited = 0; waited < LONG_PATIENCE_MS; waited++) {
-        hold(LONG_PATIENCE_MS);
-        if (!has_calls_under_way())
-            return true;
-    }
-    return false;
+    return settle(LONG_PATIENCE_MS, LONG_PATIENCE_MS);
 }
 
 void kt_quiet_end(void)

@@ -8,17 +8,17 @@
  * crash it. */
 
 /* For the callbacks of a driver call. Between begin and end, it holds the thread back. */
-void kt_quiet_pass(bool is_exit);
+void kt_quiet_pass(bool is_exit, bool is_sync);
 
 /* Forgets calls whose end was not seen. */
 void kt_quiet_restart(void);
 
-/* Lets the calls under way finish, apart from those that wait for the GPU. Threads go on 300 ms
- * after it returns, even if the end comes later. A held thread is inside CUPTI, so this is no cover
- * for cuptiFinalize, which frees what it will use next. */
+/* Gives the calls under way 300 ms to finish, but syncs, which make no record, only 15. Threads go
+ * on 300 ms after it returns, even if the end comes later. A held thread is inside CUPTI, so this
+ * is no cover for cuptiFinalize, which frees what it will use next. */
 void kt_quiet_begin(void);
 
-/* The same, but for all calls and for 5 s. False if one has not finished by then. */
+/* The same, with 5 s for each. False if a call has not finished by then. */
 bool kt_quiet_begin_wholly(void);
 
 void kt_quiet_end(void);

@@ -69,14 +69,14 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     if (kt_sampling_is_on && !is_exit && state == LISTENING)
         kt_sampling_on_call(api, data);
     if (!is_exit)
-        kt_quiet_pass(false);
+        kt_quiet_pass(false, api->role == KT_API_SYNCS);
     enum state now = state;
     if (now == LISTENING)
         kt_call_note(id, data);
     if (now == LISTENING && is_exit && api->role == KT_API_LAUNCHES_KERNEL)
         kt_fit_note_launch(api->launch_config, data);
     if (is_exit)
-        kt_quiet_pass(true);
+        kt_quiet_pass(true, false);
     if (now == ABOUT_TO_SHUT_DOWN)
         shut_down_after(api, data);
 }

@@ -1,4 +1,4 @@
-listener_sources = files('answers.c', 'listener.c') + shared_control_sources
+listener_sources = files('answers.c', 'listener.c') + protocol_source
 listener_link_args = []
 
 # A sanitizer's runtime ties the library to this system anyway.

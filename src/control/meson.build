@@ -1,7 +1,7 @@
-# The tracer links these too.
-shared_control_sources = files('proc_stat.c', 'protocol.c')
+# The tracer links this one too.
+protocol_source = files('protocol.c')
 
-control_sources = shared_control_sources + files(
+control_sources = protocol_source + files(
   'hijack.c',
   'hold.c',
   'image.c',

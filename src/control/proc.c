@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+enum { PF_FORKNOEXEC = 0x40, FIELDS_FROM_PARENT_TO_FLAGS = 5 };
+
 int kt_proc_open(pid_t pid, const char *name, int flags)
 {
     char path[PATH_MAX + 32];
@@ -22,6 +24,28 @@ bool kt_proc_read_link(pid_t pid, const char *name, char path[PATH_MAX])
     ssize_t length = readlink(link, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
     return length > 0;
+}
+
+bool kt_proc_read_stat(pid_t pid, struct kt_proc_stat *stat)
+{
+    char text[512] = "";
+    int fd = kt_proc_open(pid, "stat", O_RDONLY);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+    if (length <= 0 || !name || !name_end)
+        return false;
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
+    stat->state = name_end[2];
+    char *cursor;
+    stat->parent = (pid_t)strtol(name_end + 3, &cursor, 10);
+    long long flags = 0;
+    for (int field = 0; field < FIELDS_FROM_PARENT_TO_FLAGS; field++)
+        flags = strtoll(cursor, &cursor, 10);
+    stat->is_bare_fork = flags & PF_FORKNOEXEC;
+    return true;
 }
 
 bool kt_proc_find(pid_t pid, const char *name, const char *part, char *rest, size_t size)

@@ -8,16 +8,23 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "proc_stat.h"
 
 /* What /proc tells of another process. Unless said otherwise, a thread's id serves as well. */
 
 typedef KT_ARRAY(int) kt_ids;
 
+struct kt_proc_stat {
+    char name[64];
+    char state;
+    pid_t parent;
+    bool is_bare_fork; /* It was forked, and has not called exec. */
+};
+
 /* Opens /proc/PID/NAME, or returns -1 with errno set. */
 int kt_proc_open(pid_t pid, const char *name, int flags);
 
 bool kt_proc_read_link(pid_t pid, const char *name, char path[PATH_MAX]);
+bool kt_proc_read_stat(pid_t pid, struct kt_proc_stat *stat);
 
 /* Finds the first record of a file that holds `part`, and copies what follows that part. Records
  * are lines, except in "environ". `rest` may be NULL. */

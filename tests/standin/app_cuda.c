@@ -201,14 +201,14 @@ static void start_thread(char **words)
         sleep_ms(1);
 }
 
-/* Goes on while another thread's launch is kept from running. */
-static void start_starved_launch(char **words)
+/* Goes on while another thread is in the middle of a slow launch. */
+static void start_slow_launch(char **words)
 {
     (void)words;
-    static char *starved[] = {"1", "starved", ""};
+    static char *slow[] = {"1", "dawdles", ""};
     pthread_t thread;
     uint64_t before = standin_count_submissions();
-    REQUIRE(pthread_create(&thread, NULL, launch_in_thread, starved) == 0);
+    REQUIRE(pthread_create(&thread, NULL, launch_in_thread, slow) == 0);
     pthread_detach(thread);
     while (standin_count_submissions() == before)
         sleep_ms(1);
@@ -232,7 +232,7 @@ const struct step cuda_steps[] = {
     {"replay", replay},
     {"reset", reset},
     {"skip-ids", skip_correlations},
-    {"starved", start_starved_launch},
+    {"slow-launch", start_slow_launch},
     {"stream", create_stream},
     {"stream-sync", synchronise_stream},
     {"sync", synchronise},

@@ -3,7 +3,6 @@
  * buffer is withheld until all its records are. */
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -183,18 +182,11 @@ static void add_wait_for_queue(const struct standin_operation *operation)
         free(record.overhead.data);
 }
 
-static int nap(void *unused)
+/* As a thread does that has lost its CPU. */
+static void dawdle(void)
 {
-    (void)unused;
-    return (int)syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000000}, NULL);
-}
-
-/* A kernel of this name does. Until the child ends, the thread neither sleeps nor runs. */
-static void lose_the_cpu(void)
-{
-    static _Alignas(16) char stack[1 << 16];
     is_within_a_record = true;
-    clone(nap, stack + sizeof stack, CLONE_VFORK, NULL);
+    usleep(100000);
     is_within_a_record = false;
 }
 
@@ -233,8 +225,8 @@ void standin_record_operation(const struct standin_operation *operation)
                                                 .localMemoryTotal_v2 = 1ULL << 33};
     if (operation->kernel.name && strcmp(operation->kernel.name, "crowded") == 0)
         LOCKED(add_wait_for_queue(operation));
-    if (operation->kernel.name && strcmp(operation->kernel.name, "starved") == 0)
-        lose_the_cpu();
+    if (operation->kernel.name && strcmp(operation->kernel.name, "dawdles") == 0)
+        dawdle();
     LOCKED(add(&record, operation->start_ns, operation->end_ns, operation->kernel.loses_times));
 }
 

@@ -136,13 +136,12 @@ def test_a_stopped_program_loses_nothing():
     Trace().assert_whole(200)
 
 
-@standin.unsanitized
 @pytest.mark.parametrize(
     "ending", ["exit=0", "window=close", f"profiler={standin.PROFILER},subscribe"]
 )
-def test_an_ending_waits_for_a_launch_that_has_lost_its_cpu(ending):
-    trace = trace_of(f"init window=open starved {ending}", KTRACE_CAPTURE="cuda-profiler")
-    assert trace.kernels() == {"starved": 1}
+def test_an_ending_waits_for_another_threads_slow_launch(ending):
+    trace = trace_of(f"init window=open slow-launch {ending}", KTRACE_CAPTURE="cuda-profiler")
+    assert trace.kernels() == {"dawdles": 1}
 
 
 @pytest.mark.parametrize("seed", range(12))
