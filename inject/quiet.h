@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 /* CUPTI does not guard all its state against other threads' driver calls. With threads launching,
- * disabling records can hang the program, and a forced flush, unsubscribing or cuptiFinalize can
- * crash it. */
+ * enabling records can spoil a launch, disabling them can hang the program, and a forced flush,
+ * unsubscribing or cuptiFinalize can crash it. */
 
 /* For the callbacks of a driver call. Between begin and end, it holds the thread back. */
 void kt_quiet_pass(bool is_exit, bool is_sync);

@@ -79,6 +79,18 @@ static CUptiResult enable_records(bool is_late)
     return result;
 }
 
+static CUptiResult start_recording(bool is_late)
+{
+    if (is_late)
+        kt_quiet_begin();
+    /* Records come first, so that every launch that is seen has its kernel. */
+    CUptiResult result = enable_records(is_late);
+    if (result == CUPTI_SUCCESS)
+        kt_subscriber_listen(is_late);
+    kt_quiet_end();
+    return result;
+}
+
 static CUptiResult subscribe(bool *is_fresh)
 {
     CUptiResult result = kt_subscriber_take(is_fresh);
@@ -112,11 +124,10 @@ void kt_session_open(bool is_late, bool times_whole_graphs)
     CUptiResult result = subscribe(&is_fresh);
     if (result == CUPTI_SUCCESS && !kt_buffers_start(is_fresh))
         result = CUPTI_ERROR_OUT_OF_MEMORY;
-    /* Records come first, so that every launch that is seen has its kernel. */
     if (result == CUPTI_SUCCESS)
-        result = enable_records(is_late);
+        result = kt_subscriber_hear_calls(is_late);
     if (result == CUPTI_SUCCESS)
-        result = kt_subscriber_listen(is_late);
+        result = start_recording(is_late);
     if (result == CUPTI_SUCCESS) {
         kt_sampling_start();
         return;

@@ -16,6 +16,7 @@
 enum { STATE_DOMAIN = 6, STATE_FATAL_ERROR = 1 };
 
 #define SHUTDOWN_PATIENCE_NS KT_SECOND
+#define UNHEARD_CALLS_NS (20 * KT_MILLISECOND)
 #define LEAVING_NS (50 * KT_MILLISECOND)
 
 static _Atomic enum state {
@@ -28,6 +29,7 @@ static _Atomic enum state {
 } state;
 
 static CUpti_SubscriberHandle subscriber;
+static atomic_bool hears_calls;
 static void (*_Atomic window_handler)(bool is_open);
 static void (*_Atomic instead_of_shutdown)(void);
 
@@ -66,14 +68,16 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     }
     if (is_exit && (api->role == KT_API_BEGINS_CAPTURE || api->role == KT_API_ENDS_CAPTURE))
         kt_streams_count_capture(api->role == KT_API_BEGINS_CAPTURE, kt_call_result(data));
-    if (kt_sampling_is_on && !is_exit && state == LISTENING)
+    bool is_recorded = state == LISTENING;
+    if (kt_sampling_is_on && !is_exit && is_recorded)
         kt_sampling_on_call(api, data);
     if (!is_exit)
         kt_quiet_pass(false, api->role == KT_API_SYNCS);
     enum state now = state;
-    if (now == LISTENING)
+    is_recorded &= now == LISTENING; /* One that was held may straddle a start or a stop. */
+    if (is_recorded)
         kt_call_note(id, data);
-    if (now == LISTENING && is_exit && api->role == KT_API_LAUNCHES_KERNEL)
+    if (is_recorded && is_exit && api->role == KT_API_LAUNCHES_KERNEL)
         kt_fit_note_launch(api->launch_config, data);
     if (is_exit)
         kt_quiet_pass(true, false);
@@ -146,6 +150,7 @@ CUptiResult kt_subscriber_take(bool *is_fresh)
     if (result != CUPTI_SUCCESS)
         return result;
     kt_apis_learn();
+    hears_calls = false;
     state = SILENT;
     enable(true, STATE_DOMAIN, STATE_FATAL_ERROR); /* Fails before 12.2. */
     kt_sampling_subscribe(subscriber);
@@ -164,17 +169,24 @@ CUptiResult kt_subscriber_watch_windows(void (*on_window)(bool is_open))
                : enable(true, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
 }
 
-CUptiResult kt_subscriber_listen(bool is_late)
+CUptiResult kt_subscriber_hear_calls(bool is_late)
+{
+    if (atomic_exchange(&hears_calls, true))
+        return CUPTI_SUCCESS;
+    kt_quiet_restart();
+    CUptiResult result = enable_calls(true);
+    if (is_late)
+        kt_pause(UNHEARD_CALLS_NS);
+    return result;
+}
+
+void kt_subscriber_listen(bool is_late)
 {
     kt_streams_forget_handles();
     kt_streams_expect_unseen_captures(is_late);
     kt_calls_start();
     kt_fit_start();
-    kt_quiet_restart();
-    CUptiResult result = enable_calls(true);
-    if (result == CUPTI_SUCCESS)
-        change_state(SILENT, LISTENING);
-    return result;
+    change_state(SILENT, LISTENING);
 }
 
 void kt_subscriber_silence(void)

@@ -11,8 +11,12 @@ CUptiResult kt_subscriber_take(bool *is_fresh);
 
 CUptiResult kt_subscriber_watch_windows(void (*on_window)(bool is_open));
 
+/* Turns the calls' callbacks on, without which no thread can be held. A call that is under way
+ * stays unheard, so a late start gives those time to end. */
+CUptiResult kt_subscriber_hear_calls(bool is_late);
+
 /* From now on, calls are logged. */
-CUptiResult kt_subscriber_listen(bool is_late);
+void kt_subscriber_listen(bool is_late);
 
 /* From now on they are not. Makes no call, so a forked child may use it. */
 void kt_subscriber_silence(void);

@@ -183,6 +183,13 @@ def test_a_window_ends_without_harm_to_a_busy_graph_program(tmp_path, cupti):
         assert "warning" not in target.expect().stderr
 
 
+def test_many_windows_do_no_harm_to_threads_that_launch_graphs(tmp_path, cupti, record_property):
+    environment = preload(cupti) | {"KTRACE_CAPTURE": "cuda-profiler", "KTRACE_QUIET": "1"}
+    run = Run(tmp_path, program("attached", "windows", 2, 6, 1, 5), environment).expect()
+    record_property("windows", run.number("windows"))
+    assert run.number("windows") > 0 and run.stderr == ""
+
+
 @pytest.mark.serial
 @pytest.mark.parametrize("kind", WORKLOADS)
 def test_attach_to_a_program_that_has_the_gpu_to_itself(tmp_path, kind, record_property):

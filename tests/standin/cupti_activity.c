@@ -193,7 +193,7 @@ static void dawdle(void)
 static void insist_on_quiet(void)
 {
     if (is_within_a_record)
-        abort(); /* The real one takes the buffer from under the other thread. */
+        abort(); /* The real one can crash that thread, or spoil its launch. */
 }
 
 void standin_record_operation(const struct standin_operation *operation)
@@ -280,6 +280,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     if (standin_is_sampling())
         return CUPTI_ERROR_NOT_COMPATIBLE;
+    insist_on_quiet();
     LOCKED(is_enabled[kind] = true);
     return standin_cupti_attach();
 }

@@ -132,3 +132,8 @@ def test_standby_loads_no_cupti_and_writes_nothing():
 
 def test_two_ways_to_start_are_refused():
     assert "only one of" in the_warning(run("init", KTRACE_DELAY=1, **CAPTURE))
+
+
+def test_a_window_opens_only_after_another_threads_slow_launch():
+    steps = "init window=open window=close slow-launch window=open launch=3 sync"
+    assert trace_of(steps, **CAPTURE).kernels() == {"work": 3}

@@ -3,12 +3,15 @@
 #include <atomic>
 #include <csignal>
 
+#include <cuda_profiler_api.h>
+
 #include "facts.cuh"
 
 constexpr int STEPS = 20;
 constexpr unsigned MULTIPLIER = 1664525, INCREMENT = 1013904223;
 
 static std::atomic<bool> is_poked;
+static std::atomic<long> ready_threads;
 
 extern "C" __global__ void advance(unsigned *state)
 {
@@ -59,6 +62,7 @@ static void work(bool uses_graph)
             expected = expected * MULTIPLIER + INCREMENT;
         CHECK(*result != expected);
         sleep_for(200 * US);
+        ready_threads += round == 0;
         if (round == 0)
             tell("ready");
         else if (host_time() - start > 2 * MS)
@@ -91,6 +95,23 @@ static void busy(arguments given)
     });
 }
 
+/* PLAIN_THREADS GRAPH_THREADS ASKING_THREADS SECONDS: opens and closes windows meanwhile. */
+static void windows(arguments given)
+{
+    std::thread workers(busy, given);
+    while (ready_threads < given.number(0) + given.number(1))
+        sleep_for(MS);
+    long count = 0;
+    for (uint64_t end = host_time() + given.number(3) * SECOND; host_time() < end; count++) {
+        CHECK(cudaProfilerStart());
+        sleep_for(MS);
+        CHECK(cudaProfilerStop());
+    }
+    is_poked = true;
+    workers.join();
+    tell("windows", count);
+}
+
 /* USES_GRAPH: with no second thread, which lets a detach shut CUPTI down. */
 static void alone(arguments given)
 {
@@ -118,5 +139,6 @@ static void queued(arguments given)
 int main(int argc, char **argv)
 {
     signal(SIGUSR1, [](int) { is_poked = true; });
-    return run_scenario(argc, argv, {{"alone", alone}, {"busy", busy}, {"queued", queued}});
+    return run_scenario(
+        argc, argv, {{"alone", alone}, {"busy", busy}, {"queued", queued}, {"windows", windows}});
 }
