@@ -8,6 +8,7 @@
 #include "text.h"
 
 #define POLL_NS (100 * KT_MICROSECOND)
+#define RUSH_NS (30 * KT_MILLISECOND)
 
 /* Waits are counted in steps of a millisecond, so they stand still while the process does. */
 enum { SYNC_PATIENCE_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
@@ -22,7 +23,7 @@ static struct flag {
     atomic_bool is_in_sync;
 } flags[FLAGS];
 
-static _Atomic int64_t quiet_until_ns;
+static _Atomic int64_t quiet_until_ns, last_held_ns;
 static atomic_uint era = 1, threads_seen;
 static _Thread_local struct flag *own_flag __attribute__((tls_model("initial-exec")));
 
@@ -51,7 +52,7 @@ static bool has_calls_under_way(bool counts_syncs)
 void kt_quiet_pass(bool is_exit, bool is_sync)
 {
     for (show(!is_exit, is_sync); is_quiet(); show(!is_exit, is_sync))
-        for (show(false, is_sync); is_quiet();)
+        for (show(false, is_sync); is_quiet(); last_held_ns = kt_now())
             kt_pause(POLL_NS);
 }
 
@@ -81,9 +82,21 @@ bool kt_quiet_begin_wholly(void)
     return settle(LONG_PATIENCE_MS, LONG_PATIENCE_MS);
 }
 
+void kt_quiet_prolong(void)
+{
+    quiet_until_ns = kt_now() + LONG_PATIENCE_MS * KT_MILLISECOND;
+}
+
 void kt_quiet_end(void)
 {
     quiet_until_ns = 0;
+}
+
+void kt_quiet_await_calm(void)
+{
+    int64_t left_ns = last_held_ns + RUSH_NS - kt_now();
+    if (left_ns > 0)
+        kt_pause(left_ns);
 }
 
 bool kt_program_has_one_thread(void)

@@ -21,7 +21,13 @@ void kt_quiet_begin(void);
 /* The same, with 5 s for each. False if a call has not finished by then. */
 bool kt_quiet_begin_wholly(void);
 
+/* Threads go on only after 5 s, for a step that waits for the GPU. */
+void kt_quiet_prolong(void);
+
 void kt_quiet_end(void);
+
+/* Threads that were held all launch at once. This waits until that rush has passed. */
+void kt_quiet_await_calm(void);
 
 /* Whether the program has only one thread, beside the driver's and the tracer's. */
 bool kt_program_has_one_thread(void);

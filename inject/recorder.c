@@ -13,6 +13,7 @@
 #include "drops.h"
 #include "identity.h"
 #include "message.h"
+#include "quiet.h"
 #include "requests.h"
 #include "sampling/sampling.h"
 #include "session.h"
@@ -45,6 +46,8 @@ static void stop_for_good(const struct kt_stop *stop)
 static void end_at_exit(void)
 {
     kt_recorder_end(true);
+    if (is_recorded())
+        kt_quiet_await_calm(); /* The runtime ends next, and a launch at that moment can crash. */
 }
 
 static void forget_in_child(void)

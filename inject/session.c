@@ -81,8 +81,10 @@ static CUptiResult enable_records(bool is_late)
 
 static CUptiResult start_recording(bool is_late)
 {
-    if (is_late)
+    if (is_late) {
         kt_quiet_begin();
+        kt_quiet_prolong();
+    }
     /* Records come first, so that every launch that is seen has its kernel. */
     CUptiResult result = enable_records(is_late);
     if (result == CUPTI_SUCCESS)

@@ -256,9 +256,11 @@ static void record_until_stopped(void)
 {
     int64_t next_tick_ns = kt_now();
     int64_t duration_ns = recording->settings.duration_ns;
-    int64_t end_ns = duration_ns ? next_tick_ns + duration_ns : INT64_MAX;
+    int64_t end_ns = INT64_MAX;
     unsigned tick = 0;
     for (; !kt_requests.stop; kt_worker_sleep(MIN(next_tick_ns, end_ns))) {
+        if (duration_ns && end_ns == INT64_MAX && is_worth_a_trace())
+            end_ns = kt_now() + duration_ns;
         if (kt_now() >= end_ns)
             kt_request_stop(&kt_end_of_window);
         bool is_tick = kt_now() >= next_tick_ns;

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import support
-from gpu_support import MS, SECOND, US, Run, preload, program, script, wait_until
+from gpu_support import MS, SECOND, US, Run, preload, program, script
 from test_gpu_jobs import torchrun
 
 KTRACE = support.BUILD / "tools" / "ktrace"
@@ -52,6 +52,12 @@ class Target(Run):
         found = re.search(r"VmRSS:\s+(\d+)", status)
         assert found, f"attach {self.attaches} ended it with {self.process.wait()}: {self.stderr}"
         return int(found[1]) * 1024
+
+    def await_end_of_window(self):
+        deadline = time.monotonic() + 40
+        while "ktrace: wrote" not in self.stderr:
+            assert time.monotonic() < deadline, f"{self.threads()}\n{self.stderr}"
+            time.sleep(0.1)
 
     def finish(self):
         """It has checked each of its results, and was told nothing."""
@@ -177,7 +183,7 @@ def test_attach_to_a_torchrun_job(tmp_path):
 def test_a_window_ends_without_harm_to_a_busy_graph_program(tmp_path, cupti):
     environment = preload(cupti) | {"KTRACE_DELAY": "1.7", "KTRACE_DURATION": "1"}
     with Target(tmp_path, program("attached", "busy", 2, 2), environment, threads=4) as target:
-        wait_until(lambda: "ktrace: wrote" in target.stderr, "the window's end")
+        target.await_end_of_window()
         time.sleep(0.5)
         target.process.send_signal(signal.SIGUSR1)
         assert "warning" not in target.expect().stderr
@@ -191,7 +197,13 @@ def test_many_windows_do_no_harm_to_threads_that_launch_graphs(tmp_path, cupti, 
 
 
 @pytest.mark.serial
-@pytest.mark.parametrize("kind", WORKLOADS)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "static-cudart",
+        *(pytest.param(each, marks=pytest.mark.long) for each in ("eager", "graph", "jax")),
+    ],
+)
 def test_attach_to_a_program_that_has_the_gpu_to_itself(tmp_path, kind, record_property):
     with Target(tmp_path, WORKLOADS[kind]()) as target:
         run = target.attach("300ms")
@@ -207,9 +219,9 @@ def test_attach_to_a_program_that_has_the_gpu_to_itself(tmp_path, kind, record_p
 def test_attach_after_a_sampled_window(tmp_path):
     environment = preload() | {"KTRACE_SAMPLE": "1", "KTRACE_DURATION": "1"}
     with Target(tmp_path, program("attached", "busy", 2, 1), environment, threads=3) as target:
-        wait_until(lambda: "ktrace: wrote" in target.stderr, "the window's end")
+        target.await_end_of_window()
         for _ in range(2):
-            assert "advance" in target.attach("300ms").kernel_counts()
+            assert target.attach("300ms").summary()["totals"]["matched"] > 0
         target.process.send_signal(signal.SIGUSR1)
         assert "warning" not in target.expect().stderr
     assert all(ns < 4 * SECOND for _, ns in target.numbers("pause")), "a hold ran out"

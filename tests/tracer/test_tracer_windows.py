@@ -102,6 +102,10 @@ def test_after_a_duration_cupti_is_shut_down_where_that_is_safe(version, state):
     Trace().assert_whole(5)
 
 
+def test_a_duration_counts_from_the_first_use_of_the_gpu():
+    assert trace_of("init sleep=400 launch=1 sync", KTRACE_DURATION="0.2").kernels() == {"work": 1}
+
+
 def test_cupti_is_not_shut_down_under_another_thread():
     assert after_duration("background=racer", "launch=3 tool") == "attached\n"
     assert Trace().summary["complete"]
