@@ -114,7 +114,9 @@ class Run:
         def told_enough():
             ended = self.process.poll() is not None
             rows = self.numbers(name)
-            assert len(rows) >= count or not ended, self.stderr
+            assert len(rows) >= count or not ended, (
+                f"status {self.process.returncode}: {self.stderr}"
+            )
             return rows if len(rows) >= count else None
 
         return wait_until(told_enough, name)

@@ -17,6 +17,8 @@ from test_gpu_jobs import torchrun
 KTRACE = support.BUILD / "tools" / "ktrace"
 STARTED_LATE, STOPPED_EARLY = 2, 4
 SKEW_NS = 100 * US
+# The one loss that several launching threads can meet at the edge of a recording.
+TIMELESS = "CUPTI gave (no|impossible) times for them"
 RESTART_BYTES = 300_000  # More than is lost each time CUPTI is shut down and started again.
 
 
@@ -159,9 +161,8 @@ def test_attach_a_hundred_times(tmp_path, cupti, scenario, threads, record_prope
     sizes_mb = [round(size / 1e6) for size in sizes[9::10]]
     record_property("MB", f"{sizes_mb}, {len(losses)} losses, {len(callers)} threads")
     assert len(callers) >= threads
-    # Launches from several threads can race with CUPTI's start, which then cannot time them.
     assert len(losses) <= (10 if threads > 1 else 0)
-    assert all(re.fullmatch("CUPTI gave (no|impossible) times for them", why) for why in losses)
+    assert all(re.fullmatch(TIMELESS, why) for why in losses)
     # The median passes by the few steps in which the allocator takes more.
     growths = [later - size for size, later in zip(sizes, sizes[10:], strict=False)]
     assert statistics.median(growths) / 10 < RESTART_BYTES
@@ -193,7 +194,8 @@ def test_many_windows_do_no_harm_to_threads_that_launch_graphs(tmp_path, cupti, 
     environment = preload(cupti) | {"KTRACE_CAPTURE": "cuda-profiler", "KTRACE_QUIET": "1"}
     run = Run(tmp_path, program("attached", "windows", 2, 6, 1, 5), environment).expect()
     record_property("windows", run.number("windows"))
-    assert run.number("windows") > 0 and run.stderr == ""
+    assert run.number("windows") > 0
+    assert re.fullmatch(f"(ktrace: warning: dropping operations: {TIMELESS}\n)?", run.stderr)
 
 
 @pytest.mark.serial

@@ -140,9 +140,8 @@ def test_a_second_process_is_only_traced_and_a_kill_keeps_samples(tmp_path):
     assert kernels(first) == {"spin"}
 
 
-def test_windows(tmp_path, cupti):
-    windows = sampling(cupti, KTRACE_CAPTURE="cuda-profiler")
-    run = Run(tmp_path, sampled("windows"), windows).expect()
+def test_windows(tmp_path):
+    run = Run(tmp_path, sampled("windows"), sampling(KTRACE_CAPTURE="cuda-profiler")).expect()
     assert run.summary()["losses"] == []
     assert kernels(run) == {"loops", "functions"}
     assert places(run, "loops")[0]["line"] == line_of("/* long loop */")

@@ -138,6 +138,7 @@ static void queued(arguments given)
 
 int main(int argc, char **argv)
 {
+    show_crashes();
     signal(SIGUSR1, [](int) { is_poked = true; });
     return run_scenario(
         argc, argv, {{"alone", alone}, {"busy", busy}, {"queued", queued}, {"windows", windows}});

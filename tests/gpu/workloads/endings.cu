@@ -4,7 +4,6 @@
 #include <csignal>
 #include <map>
 
-#include <execinfo.h>
 #include <sys/resource.h>
 
 #include "facts.cuh"
@@ -175,21 +174,11 @@ static void race(arguments given)
     end_by(given.text(0));
 }
 
-/* A crash that no scenario asked for should say where it happened. */
-static void show_crash(int signal_number)
-{
-    void *frames[64];
-    backtrace_symbols_fd(frames, backtrace(frames, 64), STDERR_FILENO);
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
 int main(int argc, char **argv)
 {
     const rlimit no_core = {0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    signal(SIGSEGV, show_crash);
-    signal(SIGABRT, show_crash);
+    show_crashes();
     int status = run_scenario(
         argc, argv,
         {{"end", end}, {"hang", hang}, {"abandon", abandon}, {"fault", fault}, {"race", race}});

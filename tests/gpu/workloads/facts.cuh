@@ -3,6 +3,7 @@
 
 /* A workload tells its test what it knows, as lines of "NAME VALUE..." on standard output. */
 
+#include <csignal>
 #include <fstream>
 #include <set>
 #include <sstream>
@@ -10,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include <execinfo.h>
 #include <unistd.h>
 
 #include "workload.cuh"
@@ -53,6 +55,19 @@ inline void tell_mapped_cupti()
 inline void sleep_for(uint64_t ns)
 {
     std::this_thread::sleep_for(std::chrono::nanoseconds(ns));
+}
+
+/* A crash that no scenario asked for should say where it happened. */
+inline void show_crashes()
+{
+    for (int each : {SIGSEGV, SIGABRT}) {
+        signal(each, [](int signal_number) {
+            void *frames[64];
+            backtrace_symbols_fd(frames, backtrace(frames, 64), STDERR_FILENO);
+            signal(signal_number, SIG_DFL);
+            raise(signal_number);
+        });
+    }
 }
 
 template <typename Work> void in_threads(int count, Work work)
