@@ -19,7 +19,6 @@
     X(cuptiActivityEnable)                                                                         \
     X(cuptiActivityEnableAndDump)                                                                  \
     X(cuptiActivityFlushAll)                                                                       \
-    X(cuptiActivityFlushPeriod)                                                                    \
     X(cuptiActivityGetNextRecord)                                                                  \
     X(cuptiActivityGetNumDroppedRecords)                                                           \
     X(cuptiActivityRegisterCallbacks)                                                              \

@@ -27,8 +27,6 @@ static const struct kt_stop taken = {KT_STEP_ASIDE, "stepped-aside",
 /* The process keeps up to 0.7 MB each time that CUPTI starts anew under several threads. */
 enum { MOST_RESTARTS = 16 };
 
-enum { FLUSH_PERIOD_MS = 100 };
-
 static atomic_bool is_open, is_enabled, was_disabled;
 static atomic_uint restarts;
 static _Atomic(void *) attached_cupti;
@@ -42,10 +40,10 @@ static void set_switch(CUpti_ActivityAttribute attribute, uint8_t value)
 static void set_preferences(bool ours)
 {
     set_switch(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, ours);
-    /* Times kept in device memory are lost when a kernel faults. */
-    set_switch(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, ours);
-    /* With CUPTI's own choice of when to wake its thread, a graph's node costs 90 ns more. */
-    kt_cuda.cuptiActivityFlushPeriod(ours ? FLUSH_PERIOD_MS : 0);
+    /* Times kept in device memory are lost when a kernel faults. This is never taken back, since
+     * the GPU may still be writing to buffers of that kind. */
+    if (ours)
+        set_switch(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, true);
     kt_cuda.cuptiSetThreadIdType(ours ? CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
                                       : CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 }

@@ -258,12 +258,6 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityFlushPeriod(uint32_t milliseconds)
-{
-    (void)milliseconds;
-    return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t length, CUpti_Activity **record)
 {
     uint8_t *next = *record ? (uint8_t *)*record + RECORD_BYTES : buffer;
