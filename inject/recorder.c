@@ -157,19 +157,21 @@ static void *begin_on_time(void *unused)
     pthread_setname_np(pthread_self(), "ktrace-timer");
     for (int64_t left_ns; (left_ns = window_settings.start_at_ns - kt_now()) > 0;)
         kt_pause(left_ns);
+    while (!kt_subscriber_has_seen_context() && !last_stop) /* The driver may still be starting. */
+        kt_pause(10 * KT_MILLISECOND);
     begin(&window_settings, TIMER);
     awaits_window = false;
     return unused;
 }
 
-/* Returns NULL, or else what went wrong. */
+/* CUPTI starts now: beside another thread that makes a context, it can start half-made and crash.
+ * Returns NULL, or else what went wrong. */
 static const char *wait_for_window(const struct kt_settings *settings, struct kt_error *err)
 {
     window_settings = *settings;
-    const char *why = NULL;
-    if (settings->follows_cuda_profiler)
-        why = kt_cuda_load(settings->cupti, err) < 0 ? err->message
-                                                     : kt_session_watch_windows(on_window);
+    const char *why = kt_cuda_load(settings->cupti, err) < 0
+                          ? err->message
+                          : kt_session_prepare(settings->follows_cuda_profiler ? on_window : NULL);
     awaits_window = !why && prepare_for_endings();
     if (awaits_window && !settings->follows_cuda_profiler && !kt_start_thread(begin_on_time, NULL))
         awaits_window = false;
@@ -262,7 +264,7 @@ void kt_recorder_end(bool runs_exit_handlers)
         kt_abandon_worker();
     kt_sampling_give_up();
     kt_subscriber_silence();
-    if (awaits_window && !has_recorded)
+    if (awaits_window && !has_recorded && kt_subscriber_has_seen_context())
         kt_warn("nothing was traced: %s", window_settings.follows_cuda_profiler
                                               ? "the program did not call cudaProfilerStart"
                                               : "the program ended before KTRACE_DELAY was over");

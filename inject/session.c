@@ -27,6 +27,8 @@ static const struct kt_stop taken = {KT_STEP_ASIDE, "stepped-aside",
 /* The process keeps up to 0.7 MB each time that CUPTI starts anew under several threads. */
 enum { MOST_RESTARTS = 16 };
 
+#define CAPTURE_PATIENCE_NS (2 * KT_SECOND)
+
 static atomic_bool is_open, is_enabled, was_disabled;
 static atomic_uint restarts;
 static _Atomic(void *) attached_cupti;
@@ -77,12 +79,22 @@ static CUptiResult enable_records(bool is_late)
     return result;
 }
 
+/* CUPTI waits for the GPU as it starts, which a stream capture forbids. */
+static void hold_between_captures(void)
+{
+    int64_t until_ns = kt_now() + CAPTURE_PATIENCE_NS;
+    for (kt_quiet_begin(); kt_streams_have_captures() && kt_now() < until_ns; kt_quiet_begin()) {
+        kt_quiet_end();
+        while (kt_streams_have_captures() && kt_now() < until_ns)
+            kt_pause(KT_MILLISECOND);
+    }
+    kt_quiet_prolong();
+}
+
 static CUptiResult start_recording(bool is_late)
 {
-    if (is_late) {
-        kt_quiet_begin();
-        kt_quiet_prolong();
-    }
+    if (is_late)
+        hold_between_captures();
     /* Records come first, so that every launch that is seen has its kernel. */
     CUptiResult result = enable_records(is_late);
     if (result == CUPTI_SUCCESS)
@@ -106,10 +118,12 @@ static CUptiResult subscribe(bool *is_fresh)
     return result;
 }
 
-const char *kt_session_watch_windows(void (*on_window)(bool is_open))
+const char *kt_session_prepare(void (*on_window)(bool is_open))
 {
     CUptiResult result = subscribe(&(bool){false});
     if (result == CUPTI_SUCCESS)
+        result = kt_subscriber_hear_calls(false);
+    if (result == CUPTI_SUCCESS && on_window)
         result = kt_subscriber_watch_windows(on_window);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return taken.why;

@@ -5,9 +5,9 @@
 
 /* ktrace's tenancy of CUPTI, which kt_cuda must hold. One session is open at a time. */
 
-/* Has `on_window` called when the program calls cudaProfilerStart or cudaProfilerStop. Returns
- * NULL, or else why not. */
-const char *kt_session_watch_windows(void (*on_window)(bool is_open));
+/* Starts CUPTI for a later recording. Unless it is NULL, `on_window` is called when the program
+ * calls cudaProfilerStart or cudaProfilerStop. Returns NULL, or else why not. */
+const char *kt_session_prepare(void (*on_window)(bool is_open));
 
 /* `is_late` if the program has used CUDA already. On failure, requests a stop and leaves CUPTI as
  * it found it. */

@@ -170,10 +170,10 @@ static int read_window(struct kt_settings *settings, struct kt_error *err)
     if (read_time("KTRACE_DELAY", &settings->start_at_ns, err) < 0 ||
         read_time("KTRACE_DURATION", &settings->duration_ns, err) < 0)
         return -1;
-    if (settings->samples && (settings->stands_by || settings->start_at_ns))
+    if (settings->samples && settings->stands_by)
         return kt_fail(err, KT_ERR_FORMAT,
-                       "KTRACE_SAMPLE cannot go with KTRACE_DELAY or KTRACE_STANDBY, since CUPTI "
-                       "must see modules being loaded: use KTRACE_CAPTURE or KTRACE_DURATION");
+                       "KTRACE_SAMPLE cannot go with KTRACE_STANDBY, since CUPTI must see modules "
+                       "being loaded: use KTRACE_CAPTURE or KTRACE_DELAY");
     if (settings->stands_by + settings->follows_cuda_profiler + (settings->start_at_ns > 0) > 1)
         return kt_fail(
             err, KT_ERR_FORMAT,

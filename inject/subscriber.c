@@ -29,7 +29,7 @@ static _Atomic enum state {
 } state;
 
 static CUpti_SubscriberHandle subscriber;
-static atomic_bool hears_calls;
+static atomic_bool hears_calls, has_seen_context;
 static void (*_Atomic window_handler)(bool is_open);
 static void (*_Atomic instead_of_shutdown)(void);
 
@@ -97,8 +97,10 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         kt_streams_forget_handles();
         kt_sampling_on_resource(id, data);
-        if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+        if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+            has_seen_context = true;
             kt_calls_expect_faults();
+        }
     } else if ((int)domain == STATE_DOMAIN && id == STATE_FATAL_ERROR && state == LISTENING) {
         kt_request_stop_for_trouble("CUPTI shut itself down with %s",
                                     kt_cupti_result_name(*(const CUptiResult *)data));
@@ -193,6 +195,11 @@ void kt_subscriber_silence(void)
 {
     change_state(LISTENING, SILENT);
     change_state(ABOUT_TO_SHUT_DOWN, SILENT);
+}
+
+bool kt_subscriber_has_seen_context(void)
+{
+    return has_seen_context;
 }
 
 bool kt_subscriber_watches_windows(void)

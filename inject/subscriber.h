@@ -21,6 +21,7 @@ void kt_subscriber_listen(bool is_late);
 /* From now on they are not. Makes no call, so a forked child may use it. */
 void kt_subscriber_silence(void);
 
+bool kt_subscriber_has_seen_context(void);
 bool kt_subscriber_watches_windows(void);
 
 /* Shuts CUPTI down at the end of the program's next call or, if that is no longer safe, calls

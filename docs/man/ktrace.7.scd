@@ -64,8 +64,8 @@ number is in seconds.
 	Processes with one value share a trace. By default the first process names the job, after
 	its Open MPI namespace or Slurm step if it has one.
 
-Only one of *KTRACE_DELAY*, *KTRACE_CAPTURE* and *KTRACE_STANDBY* can be set. Of those,
-*KTRACE_SAMPLE* goes only with *KTRACE_CAPTURE*.
+Only one of *KTRACE_DELAY*, *KTRACE_CAPTURE* and *KTRACE_STANDBY* can be set. *KTRACE_SAMPLE*
+does not go with the last.
 
 # SEE ALSO
 

@@ -31,7 +31,7 @@ static const struct argp_option option_table[] = {
      0},
     {"quiet", 'q', 0, 0, "Print nothing but warnings", 0},
     {"sample", SAMPLE, 0, 0, "Sample where the time goes inside kernels, for --view lines", 0},
-    {"delay", DELAY, "TIME", 0, "Start recording this long after CUDA starts", 0},
+    {"delay", DELAY, "TIME", 0, "Start recording this long after the command starts", 0},
     {"duration", DURATION, "TIME", 0, "Stop recording after this long; the command runs on", 0},
     {"capture", CAPTURE, "cuda-profiler", 0,
      "Record only between cudaProfilerStart and cudaProfilerStop", 0},

@@ -168,9 +168,17 @@ def test_counters_that_another_tool_has_end_the_recording_and_not_the_program():
     assert "counters" in only(Trace().summary["losses"])["why"]
 
 
-@pytest.mark.parametrize("variable", ["KTRACE_STANDBY", "KTRACE_DELAY"])
-def test_a_start_after_modules_are_loaded_is_refused(variable):
-    assert "KTRACE_CAPTURE" in the_warning(run(READY, **{variable: 1}))
+def test_standby_is_refused():
+    assert "KTRACE_CAPTURE" in the_warning(run(READY, KTRACE_STANDBY=1))
+
+
+def test_modules_from_before_a_delays_end_have_their_lines():
+    process = standin.start_and_hold(
+        READY, f"launch=1 sync {samples(4)}", KTRACE_SAMPLE=1, KTRACE_DELAY="1s"
+    )
+    await_trace(lambda trace: trace.dump["processes"])
+    standin.finish(process)
+    assert (only(places())["samples"], only(places())["line"]) == (4, 22)
 
 
 def test_a_second_context_on_the_gpu_is_only_traced():

@@ -99,8 +99,17 @@ static void tell_tool(CUpti_CallbackDomain domain, CUpti_CallbackId id, const vo
         current->callback(domain, id, data);
 }
 
+static void tell_of_new_context(void)
+{
+    tell_tool(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+              &(CUpti_ResourceData){0});
+}
+
 static CUpti_CallbackData begin_call(CUpti_CallbackId id, const void *arguments)
 {
+    static atomic_flag has_context = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&has_context))
+        tell_of_new_context();
     correlation = ++last_correlation;
     CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER,
                                .functionParams = arguments,
@@ -448,8 +457,7 @@ static CUresult reset(void)
     pthread_mutex_unlock(&lock);
     fault_at_ns = STANDIN_FOR_EVER;
     context_id++;
-    tell_tool(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-              &(CUpti_ResourceData){0});
+    tell_of_new_context();
     return CUDA_SUCCESS;
 }
 

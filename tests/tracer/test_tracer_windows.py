@@ -79,12 +79,40 @@ def test_another_profiler_can_start_between_windows():
     Trace().assert_whole(1)
 
 
-def test_a_delay_leaves_cupti_alone_until_it_is_over():
+def test_a_delay_starts_cupti_with_the_driver_and_records_later():
     program = standin.start("init launch=5 sync tool read launch=3,later sync", KTRACE_DELAY="1s")
-    assert program.stdout.readline() == "detached\n"
+    assert program.stdout.readline() == "attached\n"
     await_trace(lambda trace: trace.dump["processes"])
     finish(program)
     assert Trace().kernels() == {"later": 3} and edges(Trace().process) == STARTED_LATE
+
+
+def test_a_delay_waits_for_the_first_context():
+    program = standin.start_and_hold(
+        "init sleep=1000", "launch=1 say=made sleep=60000", KTRACE_DELAY="0.3"
+    )
+    assert files() == []
+    print(file=program.stdin, flush=True)
+    await_trace(lambda trace: trace.dump["processes"])
+
+
+def test_a_delayed_start_waits_for_the_end_of_a_capture():
+    program = standin.start_and_hold("init stream capture sleep=1300 end", KTRACE_DELAY="1s")
+    await_trace(lambda trace: trace.dump["processes"])
+    finish(program)
+    assert Trace().events("call", name="cuStreamEndCapture") == []
+
+
+@pytest.mark.parametrize("variables", [CAPTURE, {"KTRACE_DELAY": "1h"}])
+def test_a_process_that_never_uses_the_gpu_waits_for_no_window(variables):
+    assert (run("init", **variables).stderr, files()) == ("", [])
+
+
+def test_another_profiler_can_start_during_a_delay():
+    result = run(
+        f"init launch=1 sync profiler={PROFILER},subscribe launch=7 sync profile", KTRACE_DELAY="1h"
+    )
+    assert result.stdout == "profiled 7\n" and "another profiler" in the_warning(result)
 
 
 def after_duration(before, after, **variables):
