@@ -77,8 +77,12 @@ void kt_streams_restart(void)
     for (size_t i = 0, end = MIN(atomic_exchange(&highest_id, 0) + (size_t)1, sizeof kinds);
          i < end; i++)
         kinds[i] = 0;
-    captures = 0;
     kt_streams_forget_handles();
+}
+
+void kt_streams_forget_captures(void)
+{
+    captures = 0;
 }
 
 void kt_streams_count_capture(bool begins, CUresult result)

@@ -42,6 +42,7 @@ void kt_streams_restart(void);
 void kt_streams_count_capture(bool begins, CUresult result);
 void kt_streams_expect_unseen_captures(bool expects);
 bool kt_streams_have_captures(void);
+void kt_streams_forget_captures(void);
 bool kt_stream_is_capturing(CUstream handle);
 
 #endif /* KT_STREAMS_H */

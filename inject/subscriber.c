@@ -176,6 +176,7 @@ CUptiResult kt_subscriber_hear_calls(bool is_late)
     if (atomic_exchange(&hears_calls, true))
         return CUPTI_SUCCESS;
     kt_quiet_restart();
+    kt_streams_forget_captures(); /* They may have ended unheard. */
     CUptiResult result = enable_calls(true);
     if (is_late)
         kt_pause(UNHEARD_CALLS_NS);
