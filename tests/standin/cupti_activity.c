@@ -186,7 +186,7 @@ static void add_wait_for_queue(const struct standin_operation *operation)
 static void dawdle(void)
 {
     is_within_a_record = true;
-    usleep(100000);
+    usleep(50000);
     is_within_a_record = false;
 }
 
