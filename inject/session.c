@@ -38,14 +38,10 @@ static void set_switch(CUpti_ActivityAttribute attribute, uint8_t value)
     kt_cuda.cuptiActivitySetAttribute(attribute, &(size_t){sizeof value}, &value);
 }
 
-/* Each is only an improvement, and confidential computing refuses the second. */
+/* Each is only an improvement. */
 static void set_preferences(bool ours)
 {
     set_switch(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, ours);
-    /* Times kept in device memory are lost when a kernel faults. This is never taken back, since
-     * the GPU may still be writing to buffers of that kind. */
-    if (ours)
-        set_switch(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, true);
     kt_cuda.cuptiSetThreadIdType(ours ? CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
                                       : CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 }
@@ -60,6 +56,9 @@ static void list_existing(CUpti_ActivityKind kind)
 static CUptiResult enable_records(bool is_late)
 {
     set_preferences(true);
+    /* Times kept in device memory are lost when a kernel faults. Confidential computing refuses
+     * this. It is never taken back, since the GPU may still be writing to such buffers. */
+    set_switch(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, true);
     /* Before 13.1, a clock of the client's is unsafe. */
     if (kt_cuda.cupti_version >= KT_CUPTI_13_1 &&
         kt_cuda.cuptiActivityRegisterTimestampCallback(kt_pinned_wall_ns) == CUPTI_SUCCESS)
@@ -79,13 +78,18 @@ static CUptiResult enable_records(bool is_late)
     return result;
 }
 
+static bool awaits_capture(int64_t until_ns)
+{
+    return kt_streams_have_captures() && kt_now() < until_ns;
+}
+
 /* CUPTI waits for the GPU as it starts, which a stream capture forbids. */
 static void hold_between_captures(void)
 {
     int64_t until_ns = kt_now() + CAPTURE_PATIENCE_NS;
-    for (kt_quiet_begin(); kt_streams_have_captures() && kt_now() < until_ns; kt_quiet_begin()) {
+    for (kt_quiet_begin(); awaits_capture(until_ns); kt_quiet_begin()) {
         kt_quiet_end();
-        while (kt_streams_have_captures() && kt_now() < until_ns)
+        while (awaits_capture(until_ns))
             kt_pause(KT_MILLISECOND);
     }
     kt_quiet_prolong();
@@ -98,7 +102,7 @@ static CUptiResult start_recording(bool is_late)
     /* Records come first, so that every launch that is seen has its kernel. */
     CUptiResult result = enable_records(is_late);
     if (result == CUPTI_SUCCESS)
-        kt_subscriber_listen(is_late);
+        kt_subscriber_listen();
     kt_quiet_end();
     return result;
 }

@@ -80,9 +80,10 @@ void kt_streams_restart(void)
     kt_streams_forget_handles();
 }
 
-void kt_streams_forget_captures(void)
+void kt_streams_start_counting_captures(bool is_late)
 {
     captures = 0;
+    may_have_unseen_captures = is_late;
 }
 
 void kt_streams_count_capture(bool begins, CUresult result)
@@ -94,11 +95,6 @@ void kt_streams_count_capture(bool begins, CUresult result)
         captures += result == CUDA_SUCCESS;
     else if (has_ended && --captures < 0) /* It began unseen. */
         captures++;
-}
-
-void kt_streams_expect_unseen_captures(bool expects)
-{
-    may_have_unseen_captures = expects;
 }
 
 bool kt_streams_have_captures(void)

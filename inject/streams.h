@@ -38,11 +38,12 @@ uint32_t kt_stream_kind(uint32_t id); /* enum kt_stream_kind, or 0. */
 /* Call it when CUPTI starts anew, and so numbers streams anew. */
 void kt_streams_restart(void);
 
+/* Call it as calls begin to be heard. If `is_late`, a capture may be under way unseen. */
+void kt_streams_start_counting_captures(bool is_late);
+
 /* Call it with the result of each call that begins or ends a capture. */
 void kt_streams_count_capture(bool begins, CUresult result);
-void kt_streams_expect_unseen_captures(bool expects);
 bool kt_streams_have_captures(void);
-void kt_streams_forget_captures(void);
 bool kt_stream_is_capturing(CUstream handle);
 
 #endif /* KT_STREAMS_H */

@@ -176,17 +176,16 @@ CUptiResult kt_subscriber_hear_calls(bool is_late)
     if (atomic_exchange(&hears_calls, true))
         return CUPTI_SUCCESS;
     kt_quiet_restart();
-    kt_streams_forget_captures(); /* They may have ended unheard. */
+    kt_streams_start_counting_captures(is_late);
     CUptiResult result = enable_calls(true);
     if (is_late)
         kt_pause(UNHEARD_CALLS_NS);
     return result;
 }
 
-void kt_subscriber_listen(bool is_late)
+void kt_subscriber_listen(void)
 {
     kt_streams_forget_handles();
-    kt_streams_expect_unseen_captures(is_late);
     kt_calls_start();
     kt_fit_start();
     change_state(SILENT, LISTENING);

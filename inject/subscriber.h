@@ -16,7 +16,7 @@ CUptiResult kt_subscriber_watch_windows(void (*on_window)(bool is_open));
 CUptiResult kt_subscriber_hear_calls(bool is_late);
 
 /* From now on, calls are logged. */
-void kt_subscriber_listen(bool is_late);
+void kt_subscriber_listen(void);
 
 /* From now on they are not. Makes no call, so a forked child may use it. */
 void kt_subscriber_silence(void);

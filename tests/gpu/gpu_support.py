@@ -38,10 +38,10 @@ def preload(cupti=None):
     return {"LD_PRELOAD": str(support.LIBRARY)} | ({"KTRACE_CUPTI": str(cupti)} if cupti else {})
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE_S
+def wait_until(condition, what, patience_s=PATIENCE_S, describe=str):
+    deadline = time.monotonic() + patience_s
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        assert time.monotonic() < deadline, f"gave up waiting for {what}\n{describe()}"
         time.sleep(0.1)
     return value
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import support
-from gpu_support import MS, SECOND, US, Run, preload, program, script
+from gpu_support import MS, SECOND, US, Run, preload, program, script, wait_until
 from test_gpu_jobs import torchrun
 
 KTRACE = support.BUILD / "tools" / "ktrace"
@@ -56,10 +56,12 @@ class Target(Run):
         return int(found[1]) * 1024
 
     def await_end_of_window(self):
-        deadline = time.monotonic() + 40
-        while "ktrace: wrote" not in self.stderr:
-            assert time.monotonic() < deadline, f"{self.threads()}\n{self.stderr}"
-            time.sleep(0.1)
+        wait_until(
+            lambda: "ktrace: wrote" in self.stderr,
+            "the window's end",
+            patience_s=40,
+            describe=lambda: f"{self.threads()}\n{self.stderr}",
+        )
 
     def finish(self):
         """It has checked each of its results, and was told nothing."""

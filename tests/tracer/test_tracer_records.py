@@ -37,16 +37,8 @@ def test_a_kernel_has_its_times_place_shape_and_call():
 
 def test_calls_are_timed_in_steps_of_32_ns():
     calls = trace_of("init launch=1000 sync").events("call")
-    assert (
-        math.gcd(
-            *(
-                call[time] - calls[0]["start_ns"]
-                for call in calls
-                for time in ("start_ns", "end_ns")
-            )
-        )
-        == 32
-    )
+    times = [call[edge] for call in calls for edge in ("start_ns", "end_ns")]
+    assert math.gcd(*(time - times[0] for time in times)) == 32
 
 
 def test_calls_keep_their_arguments_and_errors():

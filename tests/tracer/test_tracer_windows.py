@@ -88,9 +88,7 @@ def test_a_delay_starts_cupti_with_the_driver_and_records_later():
 
 
 def test_a_delay_waits_for_the_first_context():
-    program = standin.start_and_hold(
-        "init sleep=1000", "launch=1 say=made sleep=60000", KTRACE_DELAY="0.3"
-    )
+    program = standin.start_and_hold("init sleep=1000", "launch=1 sleep=60000", KTRACE_DELAY="0.3")
     assert files() == []
     print(file=program.stdin, flush=True)
     await_trace(lambda trace: trace.dump["processes"])

@@ -62,11 +62,12 @@ static void work(bool uses_graph)
             expected = expected * MULTIPLIER + INCREMENT;
         CHECK(*result != expected);
         sleep_for(200 * US);
-        ready_threads += round == 0;
-        if (round == 0)
+        if (round == 0) {
+            ready_threads++;
             tell("ready");
-        else if (host_time() - start > 2 * MS)
+        } else if (host_time() - start > 2 * MS) {
             tell("pause", start, host_time() - start);
+        }
     }
 }
 
