@@ -15,17 +15,25 @@ static bool starts_long_before(const struct kt_event *operation, const struct kt
            operation->end_ns > call->start_ns - KT_CLOCK_SLACK_NS;
 }
 
+/* Holding back a kernel whose call is merely lost would sweep it out of turn. So once a process has
+ * run anything, only its graphs' nodes are suspected, as only they were seen to have this fault. */
+static bool may_await_call(struct kt_state *state, const struct kt_event *operation)
+{
+    const struct kt_process_state *process = kt_state_process(state, operation->process);
+    return operation->correlation > process->newest_correlation &&
+           (operation->graph != KT_UNKNOWN || !process->devices.count);
+}
+
 bool kt_false_starts_hold(struct kt_state *state, const struct kt_event *operation,
                           const struct kt_call_state *call)
 {
     if (operation->end_ns - operation->start_ns <= LEAST_FALSE_LEAD_NS)
         return false;
-    const struct kt_process_state *process = kt_state_process(state, operation->process);
     const char *recorder = state->trace->processes[operation->process].recorder;
-    bool is_suspect = call ? starts_long_before(operation, &call->call)
-                           : operation->correlation > process->newest_correlation;
-    if (!is_suspect || process->devices.count || state->false_starts.entries.count == MOST_HELD ||
-        !recorder || strcmp(recorder, "ktrace") != 0)
+    bool is_suspect =
+        call ? starts_long_before(operation, &call->call) : may_await_call(state, operation);
+    if (!is_suspect || state->false_starts.entries.count == MOST_HELD || !recorder ||
+        strcmp(recorder, "ktrace") != 0)
         return false;
     struct kt_event *copy = KT_NEW(struct kt_event);
     *copy = *operation;

@@ -3,11 +3,12 @@
 
 #include "analysis/state.h"
 
-/* Now and then CUPTI misses an operation's start, and gives the time of its own start-up in its
- * place. Such an operation would keep the GPU busy for all the trace so far. */
+/* Now and then CUPTI misses an operation's start, and gives in its place the time of its own
+ * start-up, or one that is 4 to 8 s old. Such an operation would keep the GPU busy for that long.
+ */
 
-/* Keeps back a copy of an operation that seems to start before its process launched anything, and
- * then returns true. `call` may be NULL. */
+/* Keeps back a copy of an operation that seems to start before its launch, and then returns true.
+ * `call` may be NULL. */
 bool kt_false_starts_hold(struct kt_state *state, const struct kt_event *operation,
                           const struct kt_call_state *call);
 

@@ -99,6 +99,21 @@ def test_start_from_long_before_the_launch_is_a_loss_and_no_long_kernel(tmp_path
     assert totals["kernel_ns"] == totals["busy_ns"] == 10_000 * (launches - 1)
 
 
+@pytest.mark.parametrize("launches", [200, 20_000])
+def test_graph_nodes_with_starts_from_earlier_in_the_run_are_losses(tmp_path, launches):
+    """As recorded on an H200: several nodes shared one start, seconds before their launches."""
+    at = [1000 * i for i in range(launches)]
+    events = [event for i, t in enumerate(at) for event in launch(i + 1, t, t + 6, t + 16)]
+    for call, node in (events[-2:], events[-12:-10]):
+        call["name"] = "cuGraphLaunch"
+        node |= {"graph": 3, "start_ns": 50_500_000}
+    result = summary(Writer().events(events).end().save(tmp_path / "t"))
+    assert [(loss["kind"], loss["count"]) for loss in result["losses"]] == [("false-start", 2)]
+    totals = result["totals"]
+    assert totals["kernels"] == totals["matched"] == launches
+    assert totals["kernel_ns"] == totals["busy_ns"] == 10_000 * (launches - 2)
+
+
 def test_long_kernel_with_skewed_clocks_or_no_call_keeps_its_start(tmp_path):
     events = [*launch(2, 50, 20, 90_000), launch(9, 0, 100_000, 190_000)[1]]
     result = summary(Writer().events(events).end().save(tmp_path / "t"))
