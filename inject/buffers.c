@@ -275,6 +275,16 @@ void kt_buffers_visit_held(kt_buffer_visitor *visit, void *context)
     }
 }
 
+bool kt_buffers_are_lent(void)
+{
+    for (const struct slot *slot = slots; slot < slots + slots_in_use; slot++) {
+        enum state state = slot->state;
+        if (state == HELD || state == HELD_AND_NOTED)
+            return true;
+    }
+    return false;
+}
+
 bool kt_buffers_are_hoarded(void)
 {
     return slots_in_use >= HOARD && fill_queue(HELD, HELD_AND_NOTED) >= HOARD &&

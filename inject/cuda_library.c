@@ -173,6 +173,15 @@ int kt_cuda_load(const char *cupti_path, struct kt_error *err)
                    version);
 }
 
+void kt_cuda_await_contexts(void)
+{
+    int count;
+    if (!kt_cuda.cupti || kt_cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
+        return;
+    for (CUdevice device = 0; device < count; device++) /* The question waits for the lock. */
+        kt_cuda.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &(int){0});
+}
+
 const char *kt_cupti_result_name(CUptiResult result)
 {
     const char *name = NULL;

@@ -11,6 +11,8 @@
  * process, and could keep the program from loading its own copy. */
 
 #define KT_DRIVER_FUNCTIONS(X)                                                                     \
+    X(cuDeviceGetCount)                                                                            \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
     X(cuDriverGetVersion)                                                                          \
     X(cuStreamIsCapturing)
 
@@ -80,6 +82,9 @@ extern struct kt_cuda kt_cuda;
 /* Fills kt_cuda. `cupti_path` may be empty; a CUPTI that is loaded already is used regardless.
  * After a failure it may be tried again, and after a success it does nothing. */
 int kt_cuda_load(const char *cupti_path, struct kt_error *err);
+
+/* Waits for any primary context that another thread is making. Not from within the driver. */
+void kt_cuda_await_contexts(void);
 
 const char *kt_cupti_result_name(CUptiResult result);
 

@@ -208,8 +208,11 @@ int kt_recorder_attach(const struct kt_settings *settings, struct kt_error *err)
 {
     int saved_errno = errno;
     adopt_process();
-    const char *why = is_recorded() ? begin(settings, ATTACH)
-                                    : "it was forked from a process that had started CUDA";
+    const char *why = "it was forked from a process that had started CUDA";
+    if (is_recorded()) {
+        kt_cuda_await_contexts(); /* If one is finished as CUPTI starts, CUPTI crashes later. */
+        why = begin(settings, ATTACH);
+    }
     errno = saved_errno;
     return why ? kt_fail(err, KT_ERR_IO, "%s", why) : 0;
 }

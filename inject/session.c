@@ -200,7 +200,11 @@ void kt_session_close(void)
     if (!atomic_exchange(&is_open, false))
         return;
     kt_buffers_stop_recycling();
-    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    /* After a forced flush, 12.9 can leak its buffers and make a graph's launch fault. */
+    if (!is_enabled)
+        flush(0);
+    if (is_enabled || kt_buffers_are_lent())
+        flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     kt_subscriber_silence();
 }
 

@@ -24,7 +24,7 @@ void kt_session_force_flush(void);
 /* Stops new records. Operations under way still get their times. */
 void kt_session_disable(void);
 
-/* Forces a last flush. Any thread may call it. */
+/* Has CUPTI return every buffer, by force if need be. Any thread may call it. */
 void kt_session_close(void);
 
 /* Closes any session, and gives up the subscription that ktrace may keep between two. */

@@ -276,6 +276,13 @@ static void hide(void)
     take_naps();
 }
 
+static void make_context(void)
+{
+    standin_make_last_context(say_ready);
+    while (!is_poked)
+        usleep(1000);
+}
+
 static void profile(void)
 {
     void *cupti = dlopen("libcupti.so.13", RTLD_NOW);
@@ -292,6 +299,7 @@ static const struct {
     {"allocate", allocate},
     {"busy", work_in_threads},
     {"close", close_descriptors},
+    {"context", make_context},
     {"dlopen", load_and_unload},
     {"epoll", wait_in_epoll},
     {"fork", keep_a_fork},

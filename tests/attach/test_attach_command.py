@@ -41,6 +41,21 @@ def test_the_duration_detaches(variables):
     target.finish()
 
 
+def test_an_attach_waits_for_a_context_that_is_being_made(variables):
+    record_to_the_end(Target("context", **variables))
+
+
+def test_a_detach_forces_no_flush_once_all_records_are_in(variables):
+    """After a forced flush, CUPTI 12.9 can leak its buffers and make a graph's launch fault."""
+    target = Target("busy", STANDIN_FORBIDS_FORCE=1, **variables)
+    command = attach(target.pid)
+    standin.await_trace(lambda trace: trace.kernels())
+    command.kill()
+    trace = standin.await_trace(lambda trace: trace.process.get("ending") == "detach")
+    assert trace.summary["losses"] == []
+    target.finish()
+
+
 def test_tracing_stops_when_the_command_is_killed(variables):
     target = Target("naps", "naps", "naps", **variables)
     command = attach(target.pid, "-o", "killed.bin")

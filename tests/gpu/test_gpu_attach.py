@@ -106,6 +106,15 @@ def test_attach_twice_to_each_kind_of_program(tmp_path, kind):
     assert kind not in ("eager", "graph") or target.number("profiled") > 0
 
 
+@pytest.mark.parametrize("case", range(8))
+def test_attach_while_the_program_makes_its_context(tmp_path, case, some_cupti):
+    with Target(tmp_path, program("attached", "starting", 1, 2)) as target:
+        time.sleep(case * 0.04)
+        target.attach("300ms", cupti=some_cupti)
+        target.await_told("ready", 4)
+        target.finish()
+
+
 def test_attach_wakes_a_tracer_in_standby(tmp_path, cupti):
     environment = preload(cupti) | {"KTRACE_STANDBY": "1"}
     with Target(tmp_path, program("attached", "busy", 1, 0), environment) as target:

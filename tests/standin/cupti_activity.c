@@ -251,6 +251,8 @@ void standin_record_devices(void)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
+    if (flags && standin_setting("STANDIN_FORBIDS_FORCE", 0))
+        abort();
     if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
         insist_on_quiet();
     LOCKED(for (struct thread *thread = threads; thread; thread = thread->next)

@@ -1,6 +1,7 @@
 /* The stand-in CUPTI's subscriber. */
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "standin.h"
 
@@ -67,6 +68,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
     CUpti_CallbackFunc none = NULL;
     if (standin_setting("STANDIN_CUPTI_REFUSAL", 0))
         return standin_setting("STANDIN_CUPTI_REFUSAL", 0);
+    if (standin_is_making_context())
+        abort(); /* The real one can start half-made, and crash later. */
     if (standin_cupti_attach() || !atomic_compare_exchange_strong(&subscriber, &none, callback))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     *handle = (CUpti_SubscriberHandle)&subscriber;

@@ -44,6 +44,7 @@ void standin_list_streams(void (*note)(uint32_t id, CUpti_ActivityStreamFlag fla
 uint32_t standin_stream_id(CUstream stream, bool is_per_thread);
 void standin_wait_for_gpu(void);
 uint64_t standin_count_submissions(void);
+bool standin_is_making_context(void);
 int64_t standin_now(void);
 int standin_setting(const char *variable, int otherwise);
 
@@ -52,6 +53,7 @@ CUresult cuProfilerStart(void);
 CUresult cuProfilerStop(void);
 CUresult standin_runtime_synchronise(bool shows_driver_call);
 bool standin_has_tool(void);
+void standin_make_last_context(void (*has_begun)(void));
 void standin_choose_context(bool is_second);
 void standin_tell_of_module(CUpti_CallbackId id, const void *cubin, size_t size);
 void standin_skip_correlations(uint32_t count);

@@ -96,6 +96,15 @@ static void busy(arguments given)
     });
 }
 
+/* The same, but it also tells "ready" before it makes its context. */
+static void starting(arguments given)
+{
+    int count;
+    CHECK(cudaGetDeviceCount(&count));
+    tell("ready");
+    busy(given);
+}
+
 /* PLAIN_THREADS GRAPH_THREADS ASKING_THREADS SECONDS: opens and closes windows meanwhile. */
 static void windows(arguments given)
 {
@@ -141,6 +150,10 @@ int main(int argc, char **argv)
 {
     show_crashes();
     signal(SIGUSR1, [](int) { is_poked = true; });
-    return run_scenario(
-        argc, argv, {{"alone", alone}, {"busy", busy}, {"queued", queued}, {"windows", windows}});
+    return run_scenario(argc, argv,
+                        {{"alone", alone},
+                         {"busy", busy},
+                         {"queued", queued},
+                         {"starting", starting},
+                         {"windows", windows}});
 }
