@@ -8,19 +8,24 @@
 #include "plant.cuh"
 
 /* Takes ROUNDS and MS. Each round runs a kernel, waits for it through `drain`, and then does half
- * as much host work, which the kernel could have hidden. */
-static void drain_rounds(arguments given, const char *cause, const std::function<void()> &drain)
+ * as much host work, which the kernel could have hidden. The GPU also idles while `drain` outlasts
+ * the kernel, as a cudaFree can by milliseconds, unless it has a long copy to do. */
+static void drain_rounds(arguments given, const char *cause, const std::function<void()> &drain,
+                         bool has_long_copy = false)
 {
-    uint64_t kernel_ns = given.number(1) * MS, blocked_ns = 0;
+    uint64_t kernel_ns = given.number(1) * MS, blocked_ns = 0, idle_ns = 0;
     open_window();
     for (long i = 0; i < given.number(0); i++) {
         launch(holder, nullptr, kernel_ns);
-        blocked_ns += timed(drain);
-        host_spin(kernel_ns / 2);
+        uint64_t drain_ns = timed(drain);
+        blocked_ns += drain_ns;
+        if (drain_ns > kernel_ns && !has_long_copy)
+            idle_ns += drain_ns - kernel_ns;
+        idle_ns += timed([&] { host_spin(kernel_ns / 2); });
     }
     launch(bystander, nullptr);
     plant_blocked(cause, blocked_ns);
-    plant_idle(cause, given.number(0) * kernel_ns / 2);
+    plant_idle(cause, idle_ns);
     near_miss("blocked", {"launch-blocking", "unexplained"});
     near_miss("idle", {"host", "launch-blocking", "not-traced", "unexplained"});
 }
@@ -90,7 +95,7 @@ static void copy_pageable(arguments given, cudaMemcpyKind direction)
                               direction));
     };
     copy();
-    drain_rounds(given, "pageable-copy", copy);
+    drain_rounds(given, "pageable-copy", copy, true);
     near_miss_in_both({"sync"});
 }
 
