@@ -16,7 +16,7 @@ constexpr int SIDE = 4096;
 constexpr int CENTRE = SIDE / 2 * SIDE + SIDE / 2;
 constexpr int STEPS = 200;
 constexpr int SWEEPS_PER_STEP = 24;
-constexpr int MOVES_PER_STEP = 300000;
+constexpr int MOVES_PER_STEP = 150000;
 
 __global__ void burn(float *plate, int cell)
 {
