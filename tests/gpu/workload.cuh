@@ -34,10 +34,13 @@ inline uint64_t host_time()
 }
 
 /* Keeps the CPU busy, which is more exact than sleeping. */
-inline void host_spin(uint64_t ns)
+/* Returns how long it really took, which is more if the thread lost its CPU. */
+inline uint64_t host_spin(uint64_t ns)
 {
-    for (uint64_t end = host_time() + ns; host_time() < end;) {
-    }
+    uint64_t start = host_time(), now = start;
+    while (now - start < ns)
+        now = host_time();
+    return now - start;
 }
 
 __device__ inline uint64_t gpu_time()

@@ -21,7 +21,7 @@ static void drain_rounds(arguments given, const char *cause, const std::function
         blocked_ns += drain_ns;
         if (drain_ns > kernel_ns && !has_long_copy)
             idle_ns += drain_ns - kernel_ns;
-        idle_ns += timed([&] { host_spin(kernel_ns / 2); });
+        idle_ns += host_spin(kernel_ns / 2);
     }
     launch(bystander, nullptr);
     plant_blocked(cause, blocked_ns);
@@ -170,14 +170,14 @@ static void init(arguments given)
 /* Takes ROUNDS and MS. Each round does host work and launches a kernel of `kernel_ns`. */
 static void work_rounds(arguments given, uint64_t kernel_ns, const std::function<void()> &after)
 {
-    uint64_t work_ns = given.number(1) * MS;
+    uint64_t work_ns = given.number(1) * MS, idle_ns = 0;
     for (long i = 0; i < given.number(0); i++) {
         launch(bystander, nullptr, kernel_ns);
         after();
-        host_spin(work_ns);
+        idle_ns += host_spin(work_ns) - kernel_ns;
     }
     launch(bystander, nullptr);
-    plant_idle("host", given.number(0) * (work_ns - kernel_ns));
+    plant_idle("host", idle_ns);
 }
 
 static void host(arguments given)

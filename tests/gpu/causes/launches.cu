@@ -120,13 +120,21 @@ static void first_use(arguments given)
     near_miss("delay", {"channel", "sm-full", "unexplained"});
 }
 
-/* local-memory QUEUED MS KIB */
+__global__ void frame_bystander(uint64_t ns, stamp *out)
+{
+    spin_in_frame<2>(ns, out);
+}
+
+/* local-memory QUEUED MS KIB. Enlarging it takes only 0.4 ms, so a smaller frame comes first, to
+ * warm up the code that runs around a blocked launch, outside the driver. */
 static void local_memory(arguments given)
 {
     start_warm();
     kernel_type kernel = given.number(2) > 4 ? frame_victim<16, 0> : frame_victim<4, 0>;
     load_kernel(kernel);
+    load_kernel(frame_bystander);
     auto streams = create_warm_streams(2);
+    launch(frame_bystander, streams[1]);
     open_window();
     bool held = hold_with_queue(given, streams[0]);
     plant_blocked_launch("local-memory", launch_victim(streams[1], kernel), !held);
@@ -168,15 +176,15 @@ static void jit_launch(arguments given)
 static void launch_blocking(arguments given)
 {
     start_warm();
-    uint64_t kernel_ns = given.number(1) * MS, blocked_ns = 0;
+    uint64_t kernel_ns = given.number(1) * MS, blocked_ns = 0, idle_ns = 0;
     open_window();
     for (long i = 0; i < given.number(0); i++) {
         blocked_ns += launch(holder, nullptr, kernel_ns);
-        host_spin(kernel_ns / 2);
+        idle_ns += host_spin(kernel_ns / 2);
     }
     launch(bystander, nullptr);
     plant_blocked("launch-blocking", blocked_ns);
-    plant_idle("launch-blocking", given.number(0) * kernel_ns / 2);
+    plant_idle("launch-blocking", idle_ns);
     near_miss("blocked", {"sync", "queue-full"});
     near_miss("idle", {"sync", "host"});
 }
