@@ -14,13 +14,16 @@
 
 enum { MAX_DEVICES = 64, MAX_ABANDONED = 4096, FOLLOWED_STREAMS = 256 };
 
+#define FALSE_LEAD_NS (100 * KT_MILLISECOND)
+
 /* A record's note. Above these bits is how often its correlation id had wrapped when it was first
  * seen, since a kernel can outlast a wrap. */
 enum { SEEN = 1, WRITTEN = 2, NO_CORRELATION = 4, NOTE_BITS = 3 };
 
 struct pass {
     struct kt_writer *writer;
-    bool is_last, declare_open, expects_old_records;
+    const struct kt_buffer *buffer;
+    bool is_last, declare_open;
     int64_t now_ns;
     size_t unfinished;
 };
@@ -61,6 +64,11 @@ static void note_resource(struct kt_writer *writer, const CUpti_Activity *activi
         kt_writer_set_gpu(writer, &device->gpu);
 }
 
+static bool cannot_be_joined(const struct kt_event *event)
+{
+    return event->graph != KT_UNKNOWN && !kt_session_joins_graph_nodes();
+}
+
 static void write_operation(struct kt_writer *writer, struct kt_event *event, const char *name)
 {
     struct device *device = event->device < MAX_DEVICES ? &devices[event->device] : NULL;
@@ -72,7 +80,7 @@ static void write_operation(struct kt_writer *writer, struct kt_event *event, co
     event->stream_kind = kt_stream_kind(event->stream);
     if (event->kind == KT_KERNEL)
         event->blocks_per_sm = kt_fit_of(event, name);
-    if (event->graph != KT_UNKNOWN && !kt_session_joins_graph_nodes())
+    if (cannot_be_joined(event))
         event->correlation = KT_UNKNOWN64;
     kt_writer_add(writer, event, name);
 }
@@ -135,6 +143,9 @@ static bool write_finished(struct pass *pass, struct kt_record *record)
         /* While it settles after a step back, CUPTI gives one time for everything. */
         if (event->end_ns == event->start_ns && kt_clock_last_step().size_ns < 0)
             return false;
+        /* The reader knows a false start by the operation's call, which this one will lack. */
+        if (cannot_be_joined(event) && event->start_ns < pass->buffer->lent_ns - FALSE_LEAD_NS)
+            return false;
         kernel_count += event->kind == KT_KERNEL;
         if (event->correlation != KT_UNKNOWN64)
             *progress_of(event) = (struct progress){event->stream, event->correlation};
@@ -169,7 +180,7 @@ static void take_returned_record(struct pass *pass, const CUpti_Activity *activi
     record.event.correlation =
         correlation_by_note(record.correlation, note ? note : first_note(record.correlation));
     if (write_finished(pass, &record) || record.event.kind == KT_OVERHEAD ||
-        (pass->expects_old_records && record.end))
+        (pass->buffer->predates_recording && record.end))
         return;
     /* A launch that was under way as CUPTI started can be half recorded. */
     if (!pass->is_last && kt_correlation_predates_recording(record.event.correlation))
@@ -186,7 +197,7 @@ static bool read_returned(const struct kt_buffer *buffer, void *context)
 {
     struct pass *pass = context;
     size_t unfinished_before = pass->unfinished;
-    pass->expects_old_records = buffer->predates_recording;
+    pass->buffer = buffer;
     CUpti_Activity *activity = NULL;
     for (size_t i = 0; kt_record_next(buffer->bytes, buffer->length, &activity); i++) {
         uint32_t note = buffer->notes && i < KT_MAX_BUFFER_RECORDS ? buffer->notes[i] : 0;
@@ -216,8 +227,10 @@ static void take_held_record(struct pass *pass, const CUpti_Activity *activity, 
         note_unfinished(pass, &record.event, record.name);
 }
 
-static bool read_held(const struct kt_buffer *buffer, void *pass)
+static bool read_held(const struct kt_buffer *buffer, void *context)
 {
+    struct pass *pass = context;
+    pass->buffer = buffer;
     CUpti_Activity *activity = NULL;
     for (size_t i = 0;
          i < KT_MAX_BUFFER_RECORDS && kt_record_next_held(buffer->bytes, buffer->length, &activity);

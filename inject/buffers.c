@@ -238,13 +238,18 @@ static void stock_spares(void)
     }
 }
 
+static bool show(const struct slot *slot, size_t length, kt_buffer_visitor *visit, void *context)
+{
+    int64_t lent_ns = slot->lent_ns;
+    return visit(&(struct kt_buffer){slot->bytes, length, slot->notes, lent_ns, lent_ns < start_ns},
+                 context);
+}
+
 void kt_buffers_drain_returned(kt_buffer_visitor *visit, void *context)
 {
     for (size_t i = 0, count = fill_queue(RETURNED, RETURNED); i < count; i++) {
         struct slot *slot = queue[i].slot;
-        bool is_done = visit(
-            &(struct kt_buffer){slot->bytes, slot->length, slot->notes, slot->lent_ns < start_ns},
-            context);
+        bool is_done = show(slot, slot->length, visit, context);
         free(slot->notes);
         slot->notes = NULL;
         backlog--;
@@ -269,9 +274,7 @@ void kt_buffers_visit_held(kt_buffer_visitor *visit, void *context)
         if (!slot->notes)
             slot->notes = calloc(KT_MAX_BUFFER_RECORDS, sizeof *slot->notes);
         if (slot->notes)
-            visit(&(struct kt_buffer){slot->bytes, KT_BUFFER_BYTES, slot->notes,
-                                      slot->lent_ns < start_ns},
-                  context);
+            show(slot, KT_BUFFER_BYTES, visit, context);
     }
 }
 

@@ -14,6 +14,7 @@ struct kt_buffer {
     /* A word for each record, zero at first and kept until the buffer has come back. NULL for a
      * buffer that was never looked into while CUPTI held it. */
     uint32_t *notes;
+    int64_t lent_ns;
     bool predates_recording; /* So some of its records may too. */
 };
 

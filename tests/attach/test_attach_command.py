@@ -56,6 +56,27 @@ def test_a_detach_forces_no_flush_once_all_records_are_in(variables):
     target.finish()
 
 
+@pytest.mark.parametrize(
+    ("version", "matched", "loss"), [(130001, 0, "dropped"), (130101, 2, "false-start")]
+)
+def test_a_graphs_false_start_is_a_loss_after_a_restart_of_cupti(version, matched, loss):
+    """Before 13.1 Update 1 a graph's nodes have no call then, by which the reader could tell."""
+    steps = """init stream capture launch=1,node launch=1,backdated end say=held read
+               launch=1 sync say=held read sleep=600 replay=1 sync"""
+    app = attaching.spawn(standin.APP, *steps.split(), STANDIN_CUPTI_VERSION=version, **STANDBY)
+    assert app.stdout.readline() == "held\n"
+    detach(attach(app.pid, "-o", "first.bin"))
+    print(file=app.stdin, flush=True)
+    assert app.stdout.readline() == "held\n"
+    command = attach(app.pid)
+    standin.finish(app)
+    standin.finish(command)
+    summary = Trace().summary
+    assert [(each["kind"], each["count"]) for each in summary["losses"]] == [(loss, 1)]
+    assert summary["totals"]["matched"] == matched
+    assert 0 < summary["totals"]["kernel_ns"] < 1000
+
+
 def test_tracing_stops_when_the_command_is_killed(variables):
     target = Target("naps", "naps", "naps", **variables)
     command = attach(target.pid, "-o", "killed.bin")

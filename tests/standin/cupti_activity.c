@@ -223,11 +223,13 @@ void standin_record_operation(const struct standin_operation *operation)
                                                 .registersPerThread = 32,
                                                 .staticSharedMemory = 256,
                                                 .localMemoryTotal_v2 = 1ULL << 33};
-    if (operation->kernel.name && strcmp(operation->kernel.name, "crowded") == 0)
+    const char *name = operation->kernel.name ? operation->kernel.name : "";
+    if (strcmp(name, "crowded") == 0)
         LOCKED(add_wait_for_queue(operation));
-    if (operation->kernel.name && strcmp(operation->kernel.name, "dawdles") == 0)
+    if (strcmp(name, "dawdles") == 0)
         dawdle();
-    LOCKED(add(&record, operation->start_ns, operation->end_ns, operation->kernel.loses_times));
+    int64_t start_ns = operation->start_ns - (strcmp(name, "backdated") == 0 ? 300000000 : 0);
+    LOCKED(add(&record, start_ns, operation->end_ns, operation->kernel.loses_times));
 }
 
 /* The second is never used. */
