@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "clock.h"
 #include "drops.h"
 #include "records.h"
@@ -212,7 +213,7 @@ static struct queued {
 static int oldest_first(const void *left, const void *right)
 {
     int64_t a = ((const struct queued *)left)->lent_ns, b = ((const struct queued *)right)->lent_ns;
-    return (a > b) - (a < b);
+    return KT_COMPARE(a, b);
 }
 
 static size_t fill_queue(enum state first, enum state last)

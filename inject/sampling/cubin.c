@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+
 enum part { SYMBOLS, SYMBOL_NAMES, LINES, INLINED_NAMES, RELOCATIONS, ADDEND_RELOCATIONS, PARTS };
 
 static const char *const part_names[PARTS] = {
@@ -159,7 +161,7 @@ static bool read_lines(const struct kt_cubin *cubin, const Elf64_Sym *own, enum 
 static int compare_spans(const void *left, const void *right)
 {
     const struct kt_span *a = left, *b = right;
-    return (a->from > b->from) - (a->from < b->from);
+    return KT_COMPARE(a->from, b->from);
 }
 
 static void settle(struct kt_cubin *cubin, struct kt_spans *spans)

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "../clock.h"
+#include "base/array.h"
 #include "format/pages.h"
 
 /* At about 4 bytes a sum and 2.5 writes a second, a minute takes 5 MB at most. */
@@ -115,7 +116,7 @@ static int compare_sums(const void *left, const void *right)
     const struct key *a = left, *b = right;
     int by_names = memcmp(a, b, offsetof(struct key, line));
     uint64_t one = (uint64_t)a->line << 32 | a->offset, other = (uint64_t)b->line << 32 | b->offset;
-    return by_names ? by_names : (one > other) - (one < other);
+    return by_names ? by_names : KT_COMPARE(one, other);
 }
 
 static void write_sums(struct kt_writer *writer, const char *texts, struct sum *sums, size_t count)

@@ -4,8 +4,7 @@
 #include "analysis/state.h"
 
 /* Now and then CUPTI misses an operation's start, and gives in its place the time of its own
- * start-up, or one that is 4 to 8 s old. Such an operation would keep the GPU busy for that long.
- */
+ * start-up, or one that is seconds old. Such an operation would keep the GPU busy for that long. */
 
 /* Keeps back a copy of an operation that seems to start before its launch, and then returns true.
  * `call` may be NULL. */

@@ -85,18 +85,21 @@ def test_captured_and_failed_launches_are_not_unfinished(tmp_path):
     assert (result["unfinished"], result["complete"]) == ([], True)
 
 
+def assert_false_starts(folder, events, launches, count):
+    result = summary(Writer().events(events).end().save(folder / "t"))
+    assert [(loss["kind"], loss["count"]) for loss in result["losses"]] == [("false-start", count)]
+    totals = result["totals"]
+    assert totals["kernels"] == totals["matched"] == launches
+    assert totals["kernel_ns"] == totals["busy_ns"] == 10_000 * (launches - count)
+
+
 @pytest.mark.parametrize("launches", [10, 20_000])
 def test_start_from_long_before_the_launch_is_a_loss_and_no_long_kernel(tmp_path, launches):
     """As recorded on an H200: one node of a graph had the time of CUPTI's start-up as its start."""
-    writer = Writer()
     at = [200_000 + 100 * i for i in range(launches)]
     events = [event for i, t in enumerate(at) for event in launch(i + 1, t, t + 6, t + 16)]
     events[-1]["start_ns"] = 50_000_000
-    result = summary(writer.events(events).end().save(tmp_path / "t"))
-    assert [(loss["kind"], loss["count"]) for loss in result["losses"]] == [("false-start", 1)]
-    totals = result["totals"]
-    assert totals["kernels"] == totals["matched"] == launches
-    assert totals["kernel_ns"] == totals["busy_ns"] == 10_000 * (launches - 1)
+    assert_false_starts(tmp_path, events, launches, 1)
 
 
 @pytest.mark.parametrize("launches", [200, 20_000])
@@ -107,11 +110,7 @@ def test_graph_nodes_with_starts_from_earlier_in_the_run_are_losses(tmp_path, la
     for call, node in (events[-2:], events[-12:-10]):
         call["name"] = "cuGraphLaunch"
         node |= {"graph": 3, "start_ns": 50_500_000}
-    result = summary(Writer().events(events).end().save(tmp_path / "t"))
-    assert [(loss["kind"], loss["count"]) for loss in result["losses"]] == [("false-start", 2)]
-    totals = result["totals"]
-    assert totals["kernels"] == totals["matched"] == launches
-    assert totals["kernel_ns"] == totals["busy_ns"] == 10_000 * (launches - 2)
+    assert_false_starts(tmp_path, events, launches, 2)
 
 
 def test_long_kernel_with_skewed_clocks_or_no_call_keeps_its_start(tmp_path):

@@ -33,8 +33,8 @@ inline uint64_t host_time()
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-/* Keeps the CPU busy, which is more exact than sleeping. */
-/* Returns how long it really took, which is more if the thread lost its CPU. */
+/* Keeps the CPU busy, which is more exact than sleeping. Returns how long it really took, which is
+ * more if the thread lost its CPU. */
 inline uint64_t host_spin(uint64_t ns)
 {
     uint64_t start = host_time(), now = start;

@@ -253,12 +253,13 @@ void standin_record_devices(void)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
-    if (flags && standin_setting("STANDIN_FORBIDS_FORCE", 0))
+    bool is_forced = flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
+    if (is_forced && standin_setting("STANDIN_FORBIDS_FORCE", 0))
         abort();
-    if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
+    if (is_forced)
         insist_on_quiet();
     LOCKED(for (struct thread *thread = threads; thread; thread = thread->next)
-               deliver(thread, flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+               deliver(thread, is_forced));
     return CUPTI_SUCCESS;
 }
 

@@ -12,7 +12,8 @@ standin_dependencies = [
 
 standin_driver = shared_library(
   'cuda',
-  'driver.c', 'driver_devices.c',
+  'driver.c',
+  'driver_devices.c',
   soversion: 1,
   dependencies: standin_dependencies,
 )

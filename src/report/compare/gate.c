@@ -64,7 +64,7 @@ static bool holds(const struct kt_condition *condition, struct reading reading)
         value *= 100;
         limit *= reading.value || reading.whole ? (long double)reading.whole : 1;
     }
-    return condition->holds_if[1 + (value > limit) - (value < limit)];
+    return condition->holds_if[1 + KT_COMPARE(value, limit)];
 }
 
 static void tell(const struct kt_condition *condition, struct reading reading, bool is_diff)
