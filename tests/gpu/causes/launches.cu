@@ -120,24 +120,18 @@ static void first_use(arguments given)
     near_miss("delay", {"channel", "sm-full", "unexplained"});
 }
 
-__global__ void frame_bystander(uint64_t ns, stamp *out)
-{
-    spin_in_frame<2>(ns, out);
-}
-
-/* local-memory QUEUED MS KIB. Enlarging it takes only 0.4 ms, so a smaller frame comes first, to
- * warm up the code that runs around a blocked launch, outside the driver. */
+/* local-memory QUEUED MS KIB. The block is taken to end when the victim starts. It can be as short
+ * as 0.4 ms, and the host's clock would add up to 0.1 ms spent after the driver returned. */
 static void local_memory(arguments given)
 {
     start_warm();
     kernel_type kernel = given.number(2) > 4 ? frame_victim<16, 0> : frame_victim<4, 0>;
     load_kernel(kernel);
-    load_kernel(frame_bystander);
     auto streams = create_warm_streams(2);
-    launch(frame_bystander, streams[1]);
     open_window();
     bool held = hold_with_queue(given, streams[0]);
-    plant_blocked_launch("local-memory", launch_victim(streams[1], kernel), !held);
+    launch_victim(streams[1], kernel);
+    plant_blocked_launch("local-memory", delay_of_victims(), !held);
     near_miss("blocked", {"queue-full", "module-load", "launch-blocking", "alloc"});
     near_miss("idle", {"module-load", "alloc"});
 }

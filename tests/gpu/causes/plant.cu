@@ -212,13 +212,18 @@ static void begin_plant(const char *ledger, const char *cause, int64_t ns)
     printf("{\"ledger\": \"%s\", \"cause\": \"%s\", \"ns\": %" PRId64, ledger, cause, ns);
 }
 
-void plant_delay(const char *cause, const char *waited_for, const char *resource)
+int64_t delay_of_victims()
 {
     close_window();
     int64_t waited_ns = 0;
     for (const launched_victim &each : victims)
         waited_ns += static_cast<int64_t>(each.ran->start - each.launched_ns) - clock_offset_ns;
-    begin_plant("delay", cause, waited_ns);
+    return waited_ns;
+}
+
+void plant_delay(const char *cause, const char *waited_for, const char *resource)
+{
+    begin_plant("delay", cause, delay_of_victims());
     print_text("waited_for", waited_for);
     print_text("resource", resource);
     puts("}");

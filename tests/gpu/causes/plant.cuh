@@ -72,6 +72,9 @@ stamp *take_stamp();
 void count_kernels(long count);
 void add_victim(const stamp *ran, uint64_t launched_ns);
 
+/* Closes the window, and adds up how long after its launch each victim says that it started. */
+int64_t delay_of_victims();
+
 /* Says that `cause` comes first in the ledger. The victims' delay is measured. */
 void plant_delay(const char *cause, const char *waited_for = nullptr,
                  const char *resource = nullptr);
