@@ -32,6 +32,14 @@ class Window:
     def ledger(self, name):
         return add_parts(self.rows(name))
 
+    def buffer_requests_ns(self):
+        """After any flush, the next launch really spends some microseconds on a new buffer."""
+        return sum(
+            duration(each)
+            for each in self.reading.events("overhead")
+            if each["name"] == "CUPTI buffer request" and each["start_ns"] >= self.start_ns
+        )
+
     def ordinary_costs(self, ledger):
         """From the raw events of one stream: time inside ordinary calls, and after them."""
         costs, busy_until = Counter(), self.start_ns
@@ -83,8 +91,11 @@ def test_ordinary_cost_comes_first(name, claim):
 @cases("not")
 def test_near_miss_is_not_named(name, claim):
     """Ordinary costs are part of every launch, and any machine has hiccups of its own."""
-    ledger = window_of(name).ledger(claim["ledger"])
+    window = window_of(name)
+    ledger = window.ledger(claim["ledger"])
     allowed_ns = 0.05 * abs(ledger.total()) if claim["not"] in {*ORDINARY, "unexplained"} else 0
+    if claim["not"] == "profiler":
+        allowed_ns = window.buffer_requests_ns()
     assert ledger[claim["not"]] <= allowed_ns, ledger
 
 
