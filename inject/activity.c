@@ -199,7 +199,7 @@ static bool read_returned(const struct kt_buffer *buffer, void *context)
     size_t unfinished_before = pass->unfinished;
     pass->buffer = buffer;
     CUpti_Activity *activity = NULL;
-    for (size_t i = 0; kt_record_next(buffer->bytes, buffer->length, &activity); i++) {
+    for (size_t i = 0; kt_record_next_returned(buffer->bytes, buffer->length, &activity); i++) {
         uint32_t note = buffer->notes && i < KT_MAX_BUFFER_RECORDS ? buffer->notes[i] : 0;
         if (!(note & WRITTEN))
             take_returned_record(pass, activity, note);

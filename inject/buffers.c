@@ -279,14 +279,14 @@ void kt_buffers_visit_held(kt_buffer_visitor *visit, void *context)
     }
 }
 
-bool kt_buffers_are_lent(void)
+size_t kt_buffers_count_lent(void)
 {
+    size_t count = 0;
     for (const struct slot *slot = slots; slot < slots + slots_in_use; slot++) {
         enum state state = slot->state;
-        if (state == HELD || state == HELD_AND_NOTED)
-            return true;
+        count += state == HELD || state == HELD_AND_NOTED;
     }
-    return false;
+    return count;
 }
 
 bool kt_buffers_are_hoarded(void)

@@ -38,8 +38,8 @@ void kt_buffers_stop_recycling(void);
 void kt_buffers_drain_returned(kt_buffer_visitor *visit, void *context);
 void kt_buffers_visit_held(kt_buffer_visitor *visit, void *context);
 
-/* Whether CUPTI has any buffer. */
-bool kt_buffers_are_lent(void);
+/* How many buffers CUPTI has. */
+size_t kt_buffers_count_lent(void);
 
 /* CUPTI completes a thread's records in the order of their launch. So behind a kernel that runs for
  * ever it keeps all that the thread runs in other streams. This says that it has gone too far. */

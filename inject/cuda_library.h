@@ -21,6 +21,7 @@
     X(cuptiActivityEnable)                                                                         \
     X(cuptiActivityEnableAndDump)                                                                  \
     X(cuptiActivityFlushAll)                                                                       \
+    X(cuptiActivityFlushPeriod)                                                                    \
     X(cuptiActivityGetNextRecord)                                                                  \
     X(cuptiActivityGetNumDroppedRecords)                                                           \
     X(cuptiActivityRegisterCallbacks)                                                              \

@@ -11,7 +11,7 @@
 #define RUSH_NS (30 * KT_MILLISECOND)
 
 /* Waits are counted in steps of a millisecond, so they stand still while the process does. */
-enum { SYNC_PATIENCE_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
+enum { SYNC_PATIENCE_MS = 15, BRIEF_PATIENCE_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
 
 enum { FLAGS = 1024, CACHE_LINE = 64 };
 
@@ -75,6 +75,11 @@ static bool settle(int patience_ms, int sync_patience_ms)
 void kt_quiet_begin(void)
 {
     settle(PATIENCE_MS, SYNC_PATIENCE_MS);
+}
+
+void kt_quiet_begin_briefly(void)
+{
+    settle(BRIEF_PATIENCE_MS, 0);
 }
 
 bool kt_quiet_begin_wholly(void)

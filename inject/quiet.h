@@ -5,7 +5,7 @@
 
 /* CUPTI does not guard all its state against other threads' driver calls. With threads launching,
  * enabling records can spoil a launch, disabling them can hang the program, and a forced flush,
- * unsubscribing or cuptiFinalize can crash it. */
+ * unsubscribing or cuptiFinalize can crash it. From 13.0, so can any flush. */
 
 /* For the callbacks of a driver call. Between begin and end, it holds the thread back. */
 void kt_quiet_pass(bool is_exit, bool is_sync);
@@ -17,6 +17,9 @@ void kt_quiet_restart(void);
  * on 300 ms after it returns, even if the end comes later. A held thread is inside CUPTI, so this
  * is no cover for cuptiFinalize, which frees what it will use next. */
 void kt_quiet_begin(void);
+
+/* The same, with 15 ms for all but syncs, which it does not wait for. */
+void kt_quiet_begin_briefly(void);
 
 /* The same, with 5 s for each. False if a call has not finished by then. */
 bool kt_quiet_begin_wholly(void);

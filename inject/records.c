@@ -107,6 +107,15 @@ bool kt_record_next_held(uint8_t *buffer, size_t size, CUpti_Activity **record)
     return bytes && next + bytes <= buffer + size;
 }
 
+bool kt_record_next_returned(uint8_t *buffer, size_t length, CUpti_Activity **record)
+{
+    CUpti_Activity *last = *record;
+    if (kt_record_next(buffer, length, record))
+        return true;
+    *record = last;
+    return kt_record_next_held(buffer, length, record);
+}
+
 /* These fields have one name, but not one place, in the records of all operations. */
 #define READ_TIMES(record, from)                                                                   \
     ((record)->is_incomplete ? 0 : ((record)->start = (from)->start, (record)->end = (from)->end))

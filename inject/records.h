@@ -26,6 +26,10 @@ bool kt_record_next(uint8_t *buffer, size_t length, CUpti_Activity **record);
  * worker thread. */
 bool kt_record_next_held(uint8_t *buffer, size_t size, CUpti_Activity **record);
 
+/* The same for a buffer that has come back, in which a record can be incomplete by a fault of
+ * CUPTI's. For the worker thread. */
+bool kt_record_next_returned(uint8_t *buffer, size_t length, CUpti_Activity **record);
+
 /* False unless it is an operation or an overhead. */
 bool kt_record_read(const CUpti_Activity *activity, struct kt_record *record);
 

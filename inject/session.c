@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include <sys/param.h>
+
 #include "buffers.h"
 #include "clock.h"
 #include "correlation.h"
@@ -27,11 +29,21 @@ static const struct kt_stop taken = {KT_STEP_ASIDE, "stepped-aside",
 /* The process keeps up to 0.7 MB each time that CUPTI starts anew under several threads. */
 enum { MOST_RESTARTS = 16 };
 
+enum { FLUSH_PERIOD_MS = 50, MOST_UNCLAIMED_BUFFERS = 64 };
+
 #define CAPTURE_PATIENCE_NS (2 * KT_SECOND)
 
 static atomic_bool is_open, is_enabled, was_disabled;
 static atomic_uint restarts;
 static _Atomic(void *) attached_cupti;
+static atomic_size_t flush_at_lent;
+
+/* From 13.0 each thread has its own buffer. A flush can take it from one that has lost its CPU
+ * within a launch, which loses the kernel or crashes the thread. */
+static bool is_flushing_risky(void)
+{
+    return kt_cuda.cupti_version >= KT_CUPTI_13_0;
+}
 
 static void set_switch(CUpti_ActivityAttribute attribute, uint8_t value)
 {
@@ -42,6 +54,8 @@ static void set_switch(CUpti_ActivityAttribute attribute, uint8_t value)
 static void set_preferences(bool ours)
 {
     set_switch(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, ours);
+    if (is_flushing_risky())
+        kt_cuda.cuptiActivityFlushPeriod(ours ? FLUSH_PERIOD_MS : 0);
     kt_cuda.cuptiSetThreadIdType(ours ? CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM
                                       : CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
 }
@@ -66,6 +80,7 @@ static CUptiResult enable_records(bool is_late)
     CUptiResult result =
         kt_cuda.cuptiActivityRegisterCallbacks(kt_buffers_lend, kt_buffers_take_back);
     is_open = is_enabled = true;
+    flush_at_lent = 0; /* The records of GPUs and streams must come before the kernels'. */
     if (result == CUPTI_SUCCESS && is_late) {
         list_existing(CUPTI_ACTIVITY_KIND_DEVICE);
         list_existing(CUPTI_ACTIVITY_KIND_STREAM);
@@ -157,23 +172,44 @@ void kt_session_open(bool is_late, bool times_whole_graphs)
     kt_session_hand_over();
 }
 
-static void flush(uint32_t flags)
+static void count_drops(void)
 {
-    bool needs_quiet = flags && is_enabled;
-    if (needs_quiet)
-        kt_quiet_begin();
-    kt_cuda.cuptiActivityFlushAll(flags);
-    if (needs_quiet)
-        kt_quiet_end();
     size_t dropped = 0;
     if (kt_cuda.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS)
         kt_count_drops(KT_DROP_RECORDS_BY_CUPTI, dropped);
+}
+
+static void flush(uint32_t flags)
+{
+    bool needs_quiet = is_enabled && (flags || is_flushing_risky());
+    if (needs_quiet && flags)
+        kt_quiet_begin();
+    else if (needs_quiet)
+        kt_quiet_begin_briefly();
+    kt_cuda.cuptiActivityFlushAll(flags);
+    if (needs_quiet)
+        kt_quiet_end();
+    flush_at_lent = kt_buffers_count_lent() + MOST_UNCLAIMED_BUFFERS;
+    count_drops();
 }
 
 void kt_session_flush(void)
 {
     if (is_open)
         flush(kt_buffers_are_hoarded() ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+/* CUPTI's own thread fills in the times and returns full buffers, and the rest are read in place.
+ * Only a flush gets back those of threads that have ended. */
+void kt_session_keep_up(void)
+{
+    size_t lent = kt_buffers_count_lent();
+    if (!is_open || !is_flushing_risky() || lent >= flush_at_lent || kt_buffers_are_hoarded()) {
+        kt_session_flush();
+        return;
+    }
+    flush_at_lent = MIN(flush_at_lent, lent + MOST_UNCLAIMED_BUFFERS);
+    count_drops();
 }
 
 void kt_session_force_flush(void)
@@ -203,7 +239,7 @@ void kt_session_close(void)
     /* After a forced flush, 12.9 can leak its buffers and make a graph's launch fault. */
     if (!is_enabled)
         flush(0);
-    if (is_enabled || kt_buffers_are_lent())
+    if (is_enabled || kt_buffers_count_lent())
         flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     kt_subscriber_silence();
 }

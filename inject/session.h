@@ -13,10 +13,14 @@ const char *kt_session_prepare(void (*on_window)(bool is_open));
  * it found it. */
 void kt_session_open(bool is_late, bool times_whole_graphs);
 
-/* The next four do nothing unless a session is open. */
+/* The next five do nothing unless a session is open. */
 
 /* Has CUPTI return the buffers whose operations have all finished; or, if it hoards them, all. */
 void kt_session_flush(void);
+
+/* The routine form, which never holds a steady program up: times can be 50 ms late, and only a
+ * look ahead may find them. */
+void kt_session_keep_up(void);
 
 /* Has CUPTI return every buffer, which costs unfinished operations their times for good. */
 void kt_session_force_flush(void);

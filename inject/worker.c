@@ -25,7 +25,8 @@
 #define DRAIN_NS (10 * KT_MILLISECOND)
 #define HOLD_NS (500 * KT_MILLISECOND)
 
-/* A finished kernel is on disk after at most two looks and a write: 600 ms. */
+/* A finished kernel is on disk after at most two looks and a write: 600 ms, or 650 where
+ * CUPTI's own thread fills in the times. */
 enum { TICKS_PER_LOOK = 2, TICKS_PER_WRITE = 4 };
 
 static const struct kt_recording *recording;
@@ -68,15 +69,20 @@ static void note_clock_step(void)
 }
 
 /* Returns the time up to which it has collected. */
-static int64_t collect(void)
+static int64_t collect_by(void (*flush)(void))
 {
     int64_t start_ns = kt_now();
     note_clock_step();
-    kt_session_flush();
+    flush();
     kt_call_log_drain(writer);
     kt_annotations_drain(writer);
     kt_activity_drain(writer);
     return start_ns;
+}
+
+static int64_t collect(void)
+{
+    return collect_by(kt_session_flush);
 }
 
 static size_t look(int64_t collected_ns)
@@ -272,7 +278,7 @@ static void record_until_stopped(void)
         if (ticket) {
             serve(ticket);
         } else if (kt_requests.execs == 0) { /* Or the exec could cut a write in two. */
-            int64_t collected_ns = collect();
+            int64_t collected_ns = collect_by(kt_session_keep_up);
             if ((is_tick && tick % TICKS_PER_WRITE == 0) || kt_trace_file_is_due())
                 write_out(collected_ns);
             else if (is_tick && tick % TICKS_PER_LOOK == 0)

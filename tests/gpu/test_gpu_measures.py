@@ -1,5 +1,7 @@
 """Times, sizes and memory, which mean something only while the GPU is otherwise idle."""
 
+import os
+
 import pytest
 import support
 from gpu_support import MS, PROGRAMS, US, Run, duration, only, preload, program, script
@@ -70,6 +72,15 @@ def test_the_tracer_leaks_nothing_beyond_the_floor(tmp_path, record_property):
     before, after = bytes_kept("ktrace", preload())
     assert before < noise_bytes
     assert after < max(floor_after, 0) + noise_bytes
+
+
+def test_nothing_is_lost_when_the_tracer_shares_the_programs_cpu(tmp_path, cupti):
+    """Each flush then stops the program somewhere, mostly within a launch."""
+    batches = 500
+    one_cpu = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
+    run = Run(tmp_path, [*one_cpu, *program("load", "loop", batches)], preload(cupti)).expect()
+    summary = run.summary()
+    assert summary["losses"] == [] and summary["totals"]["matched"] == batches * 1000
 
 
 def check_flood(folder, cupti, kernels, record_property):

@@ -3,6 +3,7 @@
  * buffer is withheld until all its records are. */
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -55,6 +56,8 @@ static CUpti_BuffersCallbackCompleteFunc complete;
 static CUpti_TimestampCallbackFunc clients_clock;
 static size_t dropped;
 static atomic_bool is_within_a_record;
+static atomic_uint period_ms;
+static _Atomic(union record *) half_made;
 
 #define LOCKED(statement)                                                                          \
     do {                                                                                           \
@@ -95,25 +98,39 @@ static void set_times(union record *record, uint64_t start, uint64_t end)
         SET_TIMES(overhead.first);
 }
 
-static bool complete_records(struct buffer *buffer, bool is_forced)
+static void set_mark(union record *record, uint32_t mark)
+{
+    __atomic_store_n(&record->kind, (record->kind & ~INCOMPLETE) | mark, __ATOMIC_RELEASE);
+}
+
+enum flush { PERIODIC, PLAIN, FORCED };
+
+static bool complete_records(struct buffer *buffer, enum flush flush)
 {
     int64_t now_ns = standin_now(), offset_ns = clock_offset();
     for (size_t i = buffer->completed; i < buffer->count; buffer->completed = ++i) {
         union record *record = &buffer->records[i];
+        if (record == half_made && flush == PERIODIC)
+            return false;
+        if (record == half_made) { /* Its thread comes back a moment too late. */
+            set_mark(atomic_exchange(&half_made, NULL), INCOMPLETE);
+            continue;
+        }
         bool has_finished = buffer->times[i].end_ns <= now_ns;
-        if (!has_finished && !is_forced)
+        if (!has_finished && flush != FORCED)
             return false;
         if (has_finished && !buffer->times[i].loses_times)
             set_times(record, (uint64_t)(buffer->times[i].start_ns + offset_ns),
                       (uint64_t)(buffer->times[i].end_ns + offset_ns));
-        __atomic_store_n(&record->kind, record->kind & ~INCOMPLETE, __ATOMIC_RELEASE);
+        set_mark(record, 0);
     }
     return true;
 }
 
-static void deliver(struct thread *thread, bool is_forced)
+static void deliver(struct thread *thread, enum flush flush)
 {
-    while (thread->oldest && complete_records(thread->oldest, is_forced)) {
+    while (thread->oldest && complete_records(thread->oldest, flush) &&
+           (flush != PERIODIC || thread->oldest->next)) {
         struct buffer *buffer = thread->oldest;
         thread->oldest = buffer->next;
         thread->newest = buffer->next ? thread->newest : NULL;
@@ -133,7 +150,7 @@ static struct buffer *buffer_with_room(void)
     struct buffer *buffer = this_thread->newest;
     if (buffer && buffer->count < MAX_RECORDS && (buffer->count + 1) * RECORD_BYTES <= buffer->size)
         return buffer;
-    deliver(this_thread, false);
+    deliver(this_thread, PLAIN);
 
     uint8_t *bytes = NULL;
     size_t size = 0, max_records = 0;
@@ -190,6 +207,20 @@ static void dawdle(void)
     is_within_a_record = false;
 }
 
+/* As in 13.2, where a thread can lose its CPU before it has marked its record. This one does for as
+ * long as its kernel takes, or until a flush takes the record away. */
+static void add_with_stall(const union record *record, int64_t ns)
+{
+    int64_t end_ns = standin_now() + ns;
+    LOCKED(if (add(record, end_ns - ns, end_ns, false)) {
+        half_made = &this_thread->newest->records[this_thread->newest->count - 1];
+        set_mark(half_made, 0);
+    });
+    while (half_made && standin_now() < end_ns)
+        usleep(1000);
+    LOCKED(if (half_made) set_mark(atomic_exchange(&half_made, NULL), INCOMPLETE));
+}
+
 static void insist_on_quiet(void)
 {
     if (is_within_a_record)
@@ -229,7 +260,10 @@ void standin_record_operation(const struct standin_operation *operation)
     if (strcmp(name, "dawdles") == 0)
         dawdle();
     int64_t start_ns = operation->start_ns - (strcmp(name, "backdated") == 0 ? 300000000 : 0);
-    LOCKED(add(&record, start_ns, operation->end_ns, operation->kernel.loses_times));
+    if (strcmp(name, "half_made") == 0)
+        add_with_stall(&record, operation->kernel.duration_ns);
+    else
+        LOCKED(add(&record, start_ns, operation->end_ns, operation->kernel.loses_times));
 }
 
 /* The second is never used. */
@@ -251,6 +285,12 @@ void standin_record_devices(void)
     }
 }
 
+static void deliver_all(enum flush flush)
+{
+    LOCKED(for (struct thread *thread = threads; thread; thread = thread->next)
+               deliver(thread, flush));
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
     bool is_forced = flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
@@ -258,9 +298,29 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
         abort();
     if (is_forced)
         insist_on_quiet();
-    LOCKED(for (struct thread *thread = threads; thread; thread = thread->next)
-               deliver(thread, is_forced));
+    deliver_all(is_forced ? FORCED : PLAIN);
     return CUPTI_SUCCESS;
+}
+
+static void *flush_periodically(void *unused)
+{
+    pthread_setname_np(pthread_self(), "cuda0"); /* So that it is not taken for the program's. */
+    for (unsigned ms; (ms = period_ms); deliver_all(PERIODIC))
+        usleep(ms * 1000);
+    return unused;
+}
+
+CUptiResult cuptiActivityFlushPeriod(uint32_t milliseconds)
+{
+    if (atomic_exchange(&period_ms, milliseconds) || !milliseconds)
+        return CUPTI_SUCCESS;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, flush_periodically, NULL) || pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t length, CUpti_Activity **record)

@@ -166,6 +166,23 @@ def test_an_operation_without_times_is_a_loss_and_not_a_kernel():
     assert trace.kernels() == {"work": 4} and only(trace.losses("dropped"))["count"] == 1
 
 
+def test_no_routine_flush_takes_a_half_made_record():
+    trace_of("init launch=2 reset launch=1,half_made,400000000 launch=2 sync").assert_whole(5)
+
+
+def test_a_record_that_comes_back_half_made_is_a_loss():
+    """With CUPTI 12.9 the flushes are routine, and so one meets the record."""
+    steps = "init launch=2 launch=1,half_made,1500000000 launch=2 sync reset"
+    trace = trace_of(steps, STANDIN_CUPTI_VERSION=28)
+    assert trace.kernels() == {"work": 4} and only(trace.losses("dropped"))["count"] == 1
+
+
+@standin.unsanitized
+def test_the_buffers_of_threads_that_have_ended_come_back():
+    """They are more than the tracer's pool has."""
+    trace_of("init " + "threads=8,1 sleep=1 " * 550 + "sync").assert_whole(8 * 550)
+
+
 def test_wrapped_correlation_ids_stay_unique_and_joined():
     almost_wrap = f"skip-ids={WRAP // 2} reset skip-ids={WRAP // 2 - 5}"
     thirds = f"skip-ids={WRAP // 3} launch=5 reset " * 7
