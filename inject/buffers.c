@@ -228,10 +228,12 @@ static size_t fill_queue(enum state first, enum state last)
     return count;
 }
 
-/* Touches their pages too, which the program's threads would otherwise fault in. */
+/* Touches their pages too, which the program's threads would otherwise fault in. They can take
+ * spares faster than that, so it makes only as many as are missing now. */
 static void stock_spares(void)
 {
-    for (struct slot *slot; spares < FEWEST_SPARES && (slot = allocate());) {
+    struct slot *slot;
+    for (size_t count = spares; count < FEWEST_SPARES && (slot = allocate()); count++) {
         volatile uint8_t *bytes = slot->bytes;
         for (size_t at = 0; at < KT_BUFFER_BYTES; at += PAGE_BYTES)
             bytes[at] = 0;

@@ -124,7 +124,8 @@ def test_a_flood_from_several_threads_is_counted_exactly():
 
 
 def test_threads_that_come_and_go_use_nothing_up():
-    trace_of("init " + "threads=100,2 " * 25 + "sync").assert_whole(5000)
+    """They are more than there are blocks for calls, or buffers for CUPTI."""
+    trace_of("init " + "threads=10,2 " * 450 + "sync").assert_whole(9000)
 
 
 def test_a_record_that_was_read_early_is_written_once():

@@ -177,12 +177,6 @@ def test_a_record_that_comes_back_half_made_is_a_loss():
     assert trace.kernels() == {"work": 4} and only(trace.losses("dropped"))["count"] == 1
 
 
-@standin.unsanitized
-def test_the_buffers_of_threads_that_have_ended_come_back():
-    """They are more than the tracer's pool has."""
-    trace_of("init " + "threads=8,1 sleep=1 " * 550 + "sync").assert_whole(8 * 550)
-
-
 def test_wrapped_correlation_ids_stay_unique_and_joined():
     almost_wrap = f"skip-ids={WRAP // 2} reset skip-ids={WRAP // 2 - 5}"
     thirds = f"skip-ids={WRAP // 3} launch=5 reset " * 7
