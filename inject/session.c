@@ -199,8 +199,7 @@ void kt_session_flush(void)
         flush(kt_buffers_are_hoarded() ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
-/* CUPTI's own thread fills in the times and returns full buffers, and the rest are read in place.
- * Only a flush gets back those of threads that have ended. */
+/* CUPTI's own thread returns full buffers, but not those of threads that have ended. */
 void kt_session_keep_up(void)
 {
     size_t lent = kt_buffers_count_lent();

@@ -18,8 +18,8 @@ void kt_session_open(bool is_late, bool times_whole_graphs);
 /* Has CUPTI return the buffers whose operations have all finished; or, if it hoards them, all. */
 void kt_session_flush(void);
 
-/* The routine form, which never holds a steady program up: times can be 50 ms late, and only a
- * look ahead may find them. */
+/* Flushes only where that is safe, or else memory would grow. Operations in a buffer that is not
+ * full may have no times yet. */
 void kt_session_keep_up(void);
 
 /* Has CUPTI return every buffer, which costs unfinished operations their times for good. */

@@ -25,8 +25,7 @@
 #define DRAIN_NS (10 * KT_MILLISECOND)
 #define HOLD_NS (500 * KT_MILLISECOND)
 
-/* A finished kernel is on disk after at most two looks and a write: 600 ms, or 650 where
- * CUPTI's own thread fills in the times. */
+/* A finished kernel is on disk after at most two looks and a write: 600 ms. */
 enum { TICKS_PER_LOOK = 2, TICKS_PER_WRITE = 4 };
 
 static const struct kt_recording *recording;
@@ -278,8 +277,9 @@ static void record_until_stopped(void)
         if (ticket) {
             serve(ticket);
         } else if (kt_requests.execs == 0) { /* Or the exec could cut a write in two. */
-            int64_t collected_ns = collect_by(kt_session_keep_up);
-            if ((is_tick && tick % TICKS_PER_WRITE == 0) || kt_trace_file_is_due())
+            bool is_write_tick = is_tick && tick % TICKS_PER_WRITE == 0;
+            int64_t collected_ns = is_write_tick ? collect() : collect_by(kt_session_keep_up);
+            if (is_write_tick || kt_trace_file_is_due())
                 write_out(collected_ns);
             else if (is_tick && tick % TICKS_PER_LOOK == 0)
                 look(collected_ns);

@@ -103,21 +103,17 @@ static void set_mark(union record *record, uint32_t mark)
     __atomic_store_n(&record->kind, (record->kind & ~INCOMPLETE) | mark, __ATOMIC_RELEASE);
 }
 
-enum flush { PERIODIC, PLAIN, FORCED };
-
-static bool complete_records(struct buffer *buffer, enum flush flush)
+static bool complete_records(struct buffer *buffer, bool is_forced)
 {
     int64_t now_ns = standin_now(), offset_ns = clock_offset();
     for (size_t i = buffer->completed; i < buffer->count; buffer->completed = ++i) {
         union record *record = &buffer->records[i];
-        if (record == half_made && flush == PERIODIC)
-            return false;
         if (record == half_made) { /* Its thread comes back a moment too late. */
             set_mark(atomic_exchange(&half_made, NULL), INCOMPLETE);
             continue;
         }
         bool has_finished = buffer->times[i].end_ns <= now_ns;
-        if (!has_finished && flush != FORCED)
+        if (!has_finished && !is_forced)
             return false;
         if (has_finished && !buffer->times[i].loses_times)
             set_times(record, (uint64_t)(buffer->times[i].start_ns + offset_ns),
@@ -127,10 +123,13 @@ static bool complete_records(struct buffer *buffer, enum flush flush)
     return true;
 }
 
+/* A periodic flush does not even fill in the times of a buffer that still has room. */
+enum flush { PERIODIC, PLAIN, FORCED };
+
 static void deliver(struct thread *thread, enum flush flush)
 {
-    while (thread->oldest && complete_records(thread->oldest, flush) &&
-           (flush != PERIODIC || thread->oldest->next)) {
+    while (thread->oldest && (flush != PERIODIC || thread->oldest->next) &&
+           complete_records(thread->oldest, flush == FORCED)) {
         struct buffer *buffer = thread->oldest;
         thread->oldest = buffer->next;
         thread->newest = buffer->next ? thread->newest : NULL;

@@ -167,13 +167,12 @@ def test_an_operation_without_times_is_a_loss_and_not_a_kernel():
 
 
 def test_no_routine_flush_takes_a_half_made_record():
-    trace_of("init launch=2 reset launch=1,half_made,400000000 launch=2 sync").assert_whole(5)
+    trace_of("init launch=600,half_made,2000000 sync").assert_whole(600)
 
 
 def test_a_record_that_comes_back_half_made_is_a_loss():
-    """With CUPTI 12.9 the flushes are routine, and so one meets the record."""
-    steps = "init launch=2 launch=1,half_made,1500000000 launch=2 sync reset"
-    trace = trace_of(steps, STANDIN_CUPTI_VERSION=28)
+    """A flush does not wait this long for the launch."""
+    trace = trace_of("init launch=2 launch=1,half_made,1500000000 launch=2 sync reset")
     assert trace.kernels() == {"work": 4} and only(trace.losses("dropped"))["count"] == 1
 
 
