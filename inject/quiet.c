@@ -49,11 +49,15 @@ static bool has_calls_under_way(bool counts_syncs)
     return false;
 }
 
-void kt_quiet_pass(bool is_exit, bool is_sync)
+int64_t kt_quiet_pass(bool is_exit, bool is_sync)
 {
-    for (show(!is_exit, is_sync); is_quiet(); show(!is_exit, is_sync))
+    int64_t held_since_ns = 0;
+    for (show(!is_exit, is_sync); is_quiet(); show(!is_exit, is_sync)) {
+        held_since_ns = held_since_ns ? held_since_ns : kt_now();
         for (show(false, is_sync); is_quiet(); last_held_ns = kt_now())
             kt_pause(POLL_NS);
+    }
+    return held_since_ns;
 }
 
 void kt_quiet_restart(void)

@@ -2,13 +2,15 @@
 #define KT_QUIET_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* CUPTI does not guard all its state against other threads' driver calls. With threads launching,
  * enabling records can spoil a launch, disabling them can hang the program, and a forced flush,
  * unsubscribing or cuptiFinalize can crash it. From 13.0, so can any flush. */
 
-/* For the callbacks of a driver call. Between begin and end, it holds the thread back. */
-void kt_quiet_pass(bool is_exit, bool is_sync);
+/* For the callbacks of a driver call. Between begin and end, it holds the thread back, and then
+ * returns since when. Otherwise it returns 0. */
+int64_t kt_quiet_pass(bool is_exit, bool is_sync);
 
 /* Forgets calls whose end was not seen. */
 void kt_quiet_restart(void);

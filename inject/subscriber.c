@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "apis.h"
+#include "call_log.h"
 #include "calls.h"
 #include "clock.h"
 #include "cuda_library.h"
@@ -54,6 +55,13 @@ static void shut_down_after(const struct kt_api *api, const CUpti_CallbackData *
     state = SHUT_DOWN;
 }
 
+static void pass_quiet(bool is_exit, bool is_sync, bool is_recorded)
+{
+    int64_t held_since_ns = kt_quiet_pass(is_exit, is_sync);
+    if (held_since_ns && is_recorded && state == LISTENING)
+        kt_call_log_add_stall("ktrace: hold for a flush", held_since_ns);
+}
+
 static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     if (kt_fit_is_asking)
@@ -72,7 +80,7 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     if (kt_sampling_is_on && !is_exit && is_recorded)
         kt_sampling_on_call(api, data);
     if (!is_exit)
-        kt_quiet_pass(false, api->role == KT_API_SYNCS);
+        pass_quiet(false, api->role == KT_API_SYNCS, is_recorded);
     enum state now = state;
     is_recorded &= now == LISTENING; /* One that was held may straddle a start or a stop. */
     if (is_recorded)
@@ -80,7 +88,7 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     if (is_recorded && is_exit && api->role == KT_API_LAUNCHES_KERNEL)
         kt_fit_note_launch(api->launch_config, data);
     if (is_exit)
-        kt_quiet_pass(true, false);
+        pass_quiet(true, false, is_recorded);
     if (now == ABOUT_TO_SHUT_DOWN)
         shut_down_after(api, data);
 }

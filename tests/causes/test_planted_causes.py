@@ -9,6 +9,7 @@ from reading import OPERATIONS, Reading, add_parts, duration, union
 from recordings import RECORDINGS
 
 OVERHEAD_PROFILER = 5
+FLUSH_COSTS = {"ktrace: hold for a flush", "CUPTI buffer request"}
 
 
 class Window:
@@ -32,12 +33,12 @@ class Window:
     def ledger(self, name):
         return add_parts(self.rows(name))
 
-    def buffer_requests_ns(self):
-        """After any flush, the next launch really spends some microseconds on a new buffer."""
+    def flush_costs_ns(self):
+        """A routine flush really holds the program, whose next launch then needs a new buffer."""
         return sum(
             duration(each)
             for each in self.reading.events("overhead")
-            if each["name"] == "CUPTI buffer request" and each["start_ns"] >= self.start_ns
+            if each["name"] in FLUSH_COSTS and each["end_ns"] >= self.start_ns
         )
 
     def ordinary_costs(self, ledger):
@@ -95,7 +96,7 @@ def test_near_miss_is_not_named(name, claim):
     ledger = window.ledger(claim["ledger"])
     allowed_ns = 0.05 * abs(ledger.total()) if claim["not"] in {*ORDINARY, "unexplained"} else 0
     if claim["not"] == "profiler":
-        allowed_ns = window.buffer_requests_ns()
+        allowed_ns = window.flush_costs_ns()
     assert ledger[claim["not"]] <= allowed_ns, ledger
 
 

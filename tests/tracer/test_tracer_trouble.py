@@ -170,6 +170,17 @@ def test_no_routine_flush_takes_a_half_made_record():
     trace_of("init launch=600,half_made,2000000 sync").assert_whole(600)
 
 
+def test_the_hold_for_a_flush_is_not_blamed_on_the_program():
+    """These kernels run during their own launch, so a hold leaves the GPU idle."""
+    trace = trace_of("init launch=600,half_made,2000000 sync")
+    first, *_, last = (kernel["start_ns"] for kernel in trace.events("kernel"))
+    holds = trace.events("overhead", name="ktrace: hold for a flush")
+    held_ns = sum(
+        each["end_ns"] - each["start_ns"] for each in holds if first < each["start_ns"] < last
+    )
+    assert trace.summary["idle_by_cause_ns"]["profiler"] >= 0.9 * held_ns > 0
+
+
 def test_a_record_that_comes_back_half_made_is_a_loss():
     """A flush does not wait this long for the launch."""
     trace = trace_of("init launch=2 launch=1,half_made,1500000000 launch=2 sync reset")
