@@ -1,11 +1,14 @@
 /* Programs that puzzle their authors, written as they would write them: with no warm-up. */
 
+#include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "frame.cuh"
 
 constexpr int DIFFERENT_KERNELS = 30;
 constexpr int LAUNCHES_A_CYCLE = 72;
+constexpr int SLOW_IN_A_ROW = 3;
 
 /* Reports a run of launches, given how long each call took. */
 static void report_launches(const std::vector<uint64_t> &calls_ns, uint64_t start_ns,
@@ -22,12 +25,12 @@ static void report_launches(const std::vector<uint64_t> &calls_ns, uint64_t star
         blocked_ns += calls_ns[i];
         blocked_calls++;
     }
-    size_t first = calls_ns.size();
-    while (first > 1 && (calls_ns[first - 1] >= slow_ns || calls_ns[first - 2] >= slow_ns))
-        first--;
+    /* A hiccup of the host's makes one call slow, or lets the queue drain and a few be quick. */
+    auto first = std::search_n(calls_ns.begin() + 1, calls_ns.end(), SLOW_IN_A_ROW, slow_ns,
+                               std::greater_equal<>());
     report_fact("blocked_ns", blocked_ns);
     report_fact("blocked_calls", blocked_calls);
-    report_fact("launches_before_blocking", first);
+    report_fact("launches_before_blocking", first - calls_ns.begin());
 }
 
 /* two-streams MS: the first kernel fills the GPU. */
