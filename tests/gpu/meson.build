@@ -8,10 +8,24 @@ if not (cuda_headers.found() and nvcc.found())
   subdir_done()
 endif
 
+# nvcc refuses a host compiler that is newer than itself, as CUDA 13.0 does GCC 16.
+host_compiler = ''
+foreach name : ['g++', 'g++-15', 'g++-14', 'g++-13', 'g++-12', 'g++-11']
+  if run_command(nvcc, '-ccbin', name, '-M', '-x', 'cu', '/dev/null', check: false).returncode() == 0
+    host_compiler = name
+    break
+  endif
+endforeach
+if host_compiler == ''
+  message('nvcc accepts none of the g++ here: the demo and the GPU suite\'s workloads are left out.')
+  subdir_done()
+endif
+
 # Machine code for Hopper; other GPUs compile the PTX when the program starts.
 nvcc_command = [
   nvcc,
-  ['-std=c++17', '-O2', '-Xcompiler=-Wall', '-I' + meson.current_source_dir()],
+  ['-ccbin', host_compiler, '-std=c++20'], # The newest standard that nvcc has.
+  ['-O2', '-Xcompiler=-Wall', '-I' + meson.current_source_dir()],
   '-gencode=arch=compute_75,code=compute_75',
   '-gencode=arch=compute_90,code=[sm_90,compute_90]',
   ['-o', '@OUTPUT@', '@INPUT@'],
