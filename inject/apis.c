@@ -14,51 +14,20 @@ struct kt_api kt_apis[KT_API_IDS];
 #define EVENT(variant) .event = AT(variant, hEvent)
 #define BYTES(variant, argument, size) .count = AT(variant, argument), .item_bytes = (size)
 
-#define ON_STREAM(f)                                                                               \
-    {                                                                                              \
-#f, STREAM(f##_ptsz)                                                                       \
-    }
-#define ON_STREAM_WITH(f, ...)                                                                     \
-    {                                                                                              \
-#f, STREAM(f##_ptsz), __VA_ARGS__                                                          \
-    }
-#define STREAM_OP(f)                                                                               \
-    {                                                                                              \
-#f, .stream = AT(f##_ptsz, stream)                                                         \
-    }
-#define COPY(f)                                                                                    \
-    {                                                                                              \
-#f, .uses_default_stream = true, BYTES(f##_ptds, ByteCount, 1)                             \
-    }
-#define COPY_ASYNC(f)                                                                              \
-    {                                                                                              \
-#f, STREAM(f##_ptsz), BYTES(f##_ptsz, ByteCount, 1)                                        \
-    }
-#define SET(f, size)                                                                               \
-    {                                                                                              \
-#f, .uses_default_stream = true, BYTES(f##_ptds, N, size)                                  \
-    }
-#define SET_ASYNC(f, size)                                                                         \
-    {                                                                                              \
-#f, STREAM(f##_ptsz), BYTES(f##_ptsz, N, size)                                             \
-    }
-#define ALLOC(f, result)                                                                           \
-    {                                                                                              \
-#f, BYTES(f, bytesize, 1), .new_address = AT(f, result)                                    \
-    }
+#define ON_STREAM(f) {#f, STREAM(f##_ptsz)}
+#define ON_STREAM_WITH(f, ...) {#f, STREAM(f##_ptsz), __VA_ARGS__}
+#define STREAM_OP(f) {#f, .stream = AT(f##_ptsz, stream)}
+#define COPY(f) {#f, .uses_default_stream = true, BYTES(f##_ptds, ByteCount, 1)}
+#define COPY_ASYNC(f) {#f, STREAM(f##_ptsz), BYTES(f##_ptsz, ByteCount, 1)}
+#define SET(f, size) {#f, .uses_default_stream = true, BYTES(f##_ptds, N, size)}
+#define SET_ASYNC(f, size) {#f, STREAM(f##_ptsz), BYTES(f##_ptsz, N, size)}
+#define ALLOC(f, result) {#f, BYTES(f, bytesize, 1), .new_address = AT(f, result)}
 #define ALLOC_ASYNC(f) ON_STREAM_WITH_ALLOCATION(#f, f##_ptsz)
 #define ON_STREAM_WITH_ALLOCATION(name, variant)                                                   \
-    {                                                                                              \
-        name, STREAM(variant), BYTES(variant, bytesize, 1), .new_address = AT(variant, dptr)       \
-    }
-#define FREE(f, argument)                                                                          \
-    {                                                                                              \
-#f, .address = AT(f, argument)                                                             \
-    }
+    {name, STREAM(variant), BYTES(variant, bytesize, 1), .new_address = AT(variant, dptr)}
+#define FREE(f, argument) {#f, .address = AT(f, argument)}
 #define NEW_STREAM(f, flags)                                                                       \
-    {                                                                                              \
-#f, KT_API_CREATES_STREAM, .new_stream = AT(f, phStream), .stream_flags = AT(f, flags)     \
-    }
+    {#f, KT_API_CREATES_STREAM, .new_stream = AT(f, phStream), .stream_flags = AT(f, flags)}
 
 /* Names are glob patterns, without _ptsz or _ptds. The first match counts. */
 static const struct kt_api described[] = {

@@ -14,7 +14,7 @@ static _Atomic unsigned recordings;
 static atomic_bool fault_is_written, has_used_gpu;
 
 #define ARGUMENT(type, data, place)                                                                \
-    (*(type const *)((const char *)(data)->functionParams + (place)-1))
+    (*(type const *)((const char *)(data)->functionParams + (place) - 1))
 
 /* The errors after which, by the driver's manual, a context can run nothing more. */
 static const char *fatal_error_name(CUresult result)

@@ -179,9 +179,7 @@ static int DomainRangePop(nvtxDomainHandle_t domain)
 }
 
 #define HOOK_AS(module, name, function)                                                            \
-    {                                                                                              \
-        NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, (NvtxFunctionPointer)(function)      \
-    }
+    {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, (NvtxFunctionPointer)(function)}
 #define HOOK(module, name) HOOK_AS(module, name, name)
 #define HOOKS(module, name) HOOK(module, name##A), HOOK(module, name##W)
 

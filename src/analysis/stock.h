@@ -8,7 +8,7 @@
 struct kt_stock {
     struct kt_stock_link {
         struct kt_stock_link *next;
-    } * unused, *slabs;
+    } *unused, *slabs;
     char *fresh, *end;
 };
 

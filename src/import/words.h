@@ -13,10 +13,7 @@ struct kt_word {
     size_t length;
 };
 
-#define KT_WORD(literal)                                                                           \
-    {                                                                                              \
-        literal, sizeof(literal) - 1                                                               \
-    }
+#define KT_WORD(literal) {literal, sizeof(literal) - 1}
 
 /* An entry in a table of meanings, which ends with an empty word and the meaning of all others. */
 struct kt_meaning {

@@ -243,7 +243,7 @@ int main(int argc, char **argv)
     (void)argc;
 #define LISTED(name)                                                                               \
     {                                                                                              \
-#name, name                                                                                \
+        #name, name                                                                                \
     }
     static const struct scenario scenarios[] = {
         LISTED(init),        LISTED(work),       LISTED(window),      LISTED(push),

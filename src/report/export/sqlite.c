@@ -46,14 +46,8 @@ static void put_ledger_row(struct kt_sheet *sheet, const union kt_field *keys, s
     kt_sheet_put(sheet, fields, count + KT_CAUSES);
 }
 
-#define NUMBER(value)                                                                              \
-    {                                                                                              \
-        kt_sql_number(value)                                                                       \
-    }
-#define WIDE(value)                                                                                \
-    {                                                                                              \
-        kt_sql_wide_number(value)                                                                  \
-    }
+#define NUMBER(value) {kt_sql_number(value)}
+#define WIDE(value) {kt_sql_wide_number(value)}
 #define XYZ(values) NUMBER((values)[0]), NUMBER((values)[1]), NUMBER((values)[2])
 #define SPAN(event)                                                                                \
     {(event)->start_ns},                                                                           \

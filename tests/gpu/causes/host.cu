@@ -202,11 +202,9 @@ static void host_beside_sync(arguments given)
     start_warm();
     cudaStream_t other = create_warm_streams(1)[0];
     static uint64_t sleep_us = (given.number(0) * given.number(1) + 5) * MS / US;
-    CHECK(cudaLaunchHostFunc(
-        other, [](void *) {}, nullptr));
+    CHECK(cudaLaunchHostFunc(other, [](void *) {}, nullptr));
     open_window();
-    CHECK(cudaLaunchHostFunc(
-        other, [](void *) { usleep(sleep_us); }, nullptr));
+    CHECK(cudaLaunchHostFunc(other, [](void *) { usleep(sleep_us); }, nullptr));
     std::thread waiter([&] { CHECK(cudaStreamSynchronize(other)); });
     work_rounds(given, 200 * US, [] {});
     waiter.join();

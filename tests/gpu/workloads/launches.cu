@@ -191,8 +191,7 @@ static void order_two_streams()
     launch(producer, 1, first);
     cudaEvent_t event = make_wait(second, first);
     launch(consumer, 1, second);
-    CHECK(cudaLaunchHostFunc(
-        second, [](void *) {}, nullptr));
+    CHECK(cudaLaunchHostFunc(second, [](void *) {}, nullptr));
     CHECK(cudaEventSynchronize(event));
     CHECK(cudaStreamSynchronize(second));
 }

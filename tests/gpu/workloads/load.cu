@@ -76,8 +76,7 @@ static void busy(arguments given)
 {
     constexpr int KERNELS = 50;
     cudaStream_t stream = create_stream();
-    measure(
-        given.number(0), [stream] { launch(spin_100_us, KERNELS, stream); }, KERNELS);
+    measure(given.number(0), [stream] { launch(spin_100_us, KERNELS, stream); }, KERNELS);
 }
 
 /* BATCHES */
