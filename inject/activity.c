@@ -14,7 +14,7 @@
 
 enum { MAX_DEVICES = 64, MAX_ABANDONED = 4096, FOLLOWED_STREAMS = 256 };
 
-#define FALSE_LEAD_NS (100 * KT_MILLISECOND)
+constexpr int64_t FALSE_LEAD_NS = 100 * KT_MILLISECOND;
 
 /* A record's note. Above these bits is how often its correlation id had wrapped when it was first
  * seen, since a kernel can outlast a wrap. */
@@ -71,7 +71,7 @@ static bool cannot_be_joined(const struct kt_event *event)
 
 static void write_operation(struct kt_writer *writer, struct kt_event *event, const char *name)
 {
-    struct device *device = event->device < MAX_DEVICES ? &devices[event->device] : NULL;
+    struct device *device = event->device < MAX_DEVICES ? &devices[event->device] : nullptr;
     if (device && !device->is_used) {
         device->is_used = true;
         if (device->gpu.uuid)
@@ -101,7 +101,7 @@ static void abandon(struct pass *pass, const struct kt_record *record)
         kt_count_drops(KT_DROP_OPERATIONS_NO_TIMES, 1);
     else
         abandoned[abandoned_count++] =
-            (struct abandoned){record->event, record->name ? strdup(record->name) : NULL};
+            (struct abandoned){record->event, record->name ? strdup(record->name) : nullptr};
 }
 
 static struct progress *progress_of(const struct kt_event *event)
@@ -198,7 +198,7 @@ static bool read_returned(const struct kt_buffer *buffer, void *context)
     struct pass *pass = context;
     size_t unfinished_before = pass->unfinished;
     pass->buffer = buffer;
-    CUpti_Activity *activity = NULL;
+    CUpti_Activity *activity = nullptr;
     for (size_t i = 0; kt_record_next_returned(buffer->bytes, buffer->length, &activity); i++) {
         uint32_t note = buffer->notes && i < KT_MAX_BUFFER_RECORDS ? buffer->notes[i] : 0;
         if (!(note & WRITTEN))
@@ -231,7 +231,7 @@ static bool read_held(const struct kt_buffer *buffer, void *context)
 {
     struct pass *pass = context;
     pass->buffer = buffer;
-    CUpti_Activity *activity = NULL;
+    CUpti_Activity *activity = nullptr;
     for (size_t i = 0;
          i < KT_MAX_BUFFER_RECORDS && kt_record_next_held(buffer->bytes, buffer->length, &activity);
          i++)

@@ -1,8 +1,6 @@
 #ifndef KT_ACTIVITY_H
 #define KT_ACTIVITY_H
 
-#include <stdbool.h>
-
 #include "format/writer.h"
 
 /* Hands each of CUPTI's records to the writer once. For the worker thread only. */

@@ -223,7 +223,7 @@ static struct kt_api describe(const char *name)
     for (size_t i = 0; i < sizeof only_timed / sizeof *only_timed; i++)
         if (fnmatch(only_timed[i], base, 0) == 0)
             return (struct kt_api){.name = name};
-    return (struct kt_api){0};
+    return (struct kt_api){};
 }
 
 void kt_apis_learn(void)
@@ -231,7 +231,7 @@ void kt_apis_learn(void)
     if (kt_apis[CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel].name)
         return;
     for (uint32_t id = 1; id < KT_API_DEVICE_SYNC; id++) {
-        const char *name = NULL;
+        const char *name = nullptr;
         if (kt_cuda.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
             name)
             kt_apis[id] = describe(name);

@@ -1,7 +1,6 @@
 #ifndef KT_APIS_H
 #define KT_APIS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* The driver functions that are traced, and where their arguments lie. */

@@ -23,7 +23,7 @@ enum {
     PAGE_BYTES = 4096,
 };
 
-#define HOARDING_NS (5 * KT_SECOND)
+constexpr int64_t HOARDING_NS = 5 * KT_SECOND;
 
 enum state {
     EMPTY,
@@ -62,18 +62,18 @@ static struct slot *seize(enum state state, size_t limit)
     for (size_t i = 0; i < limit; i++)
         if (change_state(&slots[i], state, BUSY))
             return &slots[i];
-    return NULL;
+    return nullptr;
 }
 
 static struct slot *allocate(void)
 {
     struct slot *slot = seize(EMPTY, MAX_BUFFERS);
     if (!slot)
-        return NULL;
+        return nullptr;
     slot->bytes = calloc(1, KT_BUFFER_BYTES);
     if (!slot->bytes) {
         slot->state = EMPTY;
-        return NULL;
+        return nullptr;
     }
     size_t needed = (size_t)(slot - slots) + 1, known = slots_in_use;
     while (known < needed && !atomic_compare_exchange_weak(&slots_in_use, &known, needed))
@@ -98,8 +98,8 @@ static void give_back(uint8_t *bytes)
 static void discard(struct slot *slot)
 {
     free(slot->notes);
-    slot->notes = NULL;
-    give_back(atomic_exchange(&slot->bytes, NULL));
+    slot->notes = nullptr;
+    give_back(atomic_exchange(&slot->bytes, nullptr));
     slot->state = EMPTY;
 }
 
@@ -157,7 +157,7 @@ void CUPTIAPI kt_buffers_lend(uint8_t **bytes, size_t *size, size_t *max_records
         slot = seize(RESERVE, slots_in_use);
     }
 
-    *bytes = slot ? slot->bytes : NULL;
+    *bytes = slot ? slot->bytes : nullptr;
     *size = slot ? KT_BUFFER_BYTES : 0;
     *max_records = 0;
     if (slot) {
@@ -172,17 +172,16 @@ void CUPTIAPI kt_buffers_lend(uint8_t **bytes, size_t *size, size_t *max_records
 static void drop(struct slot *slot)
 {
     uint64_t count = 0;
-    for (CUpti_Activity *record = NULL; kt_record_next(slot->bytes, slot->length, &record); count++)
+    for (CUpti_Activity *record = nullptr; kt_record_next(slot->bytes, slot->length, &record);
+         count++)
         kt_record_release(record);
     if (is_recycling)
         kt_count_drops(KT_DROP_RECORDS_BEHIND, count);
     recycle(slot);
 }
 
-void CUPTIAPI kt_buffers_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, size_t size,
-                                   size_t length)
+void CUPTIAPI kt_buffers_take_back(CUcontext, uint32_t, uint8_t *bytes, size_t, size_t length)
 {
-    (void)context, (void)stream, (void)size;
     int saved_errno = errno;
     for (struct slot *slot = slots; bytes && slot < slots + slots_in_use; slot++) {
         if (slot->bytes != bytes)
@@ -254,7 +253,7 @@ void kt_buffers_drain_returned(kt_buffer_visitor *visit, void *context)
         struct slot *slot = queue[i].slot;
         bool is_done = show(slot, slot->length, visit, context);
         free(slot->notes);
-        slot->notes = NULL;
+        slot->notes = nullptr;
         backlog--;
         if (is_recycling && is_done)
             recycle(slot);

@@ -2,7 +2,6 @@
 #define KT_BUFFERS_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 /* The pool of zeroed buffers that CUPTI fills with activity records. */
 
@@ -11,7 +10,7 @@ enum { KT_BUFFER_BYTES = 256 << 10, KT_MAX_BUFFER_RECORDS = KT_BUFFER_BYTES / 32
 struct kt_buffer {
     uint8_t *bytes;
     size_t length;
-    /* A word for each record, zero at first and kept until the buffer has come back. NULL for a
+    /* A word for each record, zero at first and kept until the buffer has come back. nullptr for a
      * buffer that was never looked into while CUPTI held it. */
     uint32_t *notes;
     int64_t lent_ns;

@@ -17,16 +17,16 @@
 
 enum { BLOCKS = 2048, BLOCK_CALLS = 56, CACHE_LINE = 64 };
 
-#define POLL_NS (500 * KT_MICROSECOND)
-#define PATIENCE_NS KT_SECOND
+constexpr int64_t POLL_NS = 500 * KT_MICROSECOND;
+constexpr int64_t PATIENCE_NS = KT_SECOND;
 
 /* A page each, 8 MB in all. */
 static struct block {
-    _Alignas(CACHE_LINE) _Atomic uint32_t count;
+    alignas(CACHE_LINE) _Atomic uint32_t count;
     _Atomic(struct block *) next;
     struct kt_call calls[BLOCK_CALLS];
 } blocks[BLOCKS];
-_Static_assert(sizeof(struct block) == 4096, "a call has grown");
+static_assert(sizeof(struct block) == 4096, "a call has grown");
 static atomic_bool block_is_taken[BLOCKS];
 static atomic_bool is_overrun; /* Waiting for a block was in vain, and none was freed since. */
 
@@ -50,11 +50,11 @@ static _Atomic(struct log *) logs;
 static int64_t recording_start_ns, remarks_since_ns;
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static _Thread_local struct log *this_log __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] static thread_local struct log *this_log;
 
 static void note_thread_exit(void *log)
 {
-    this_log = NULL;
+    this_log = nullptr;
     ((struct log *)log)->has_exited = true;
 }
 
@@ -72,7 +72,7 @@ struct kt_thread *kt_this_thread(void)
         return &this_log->thread;
     struct log *log = calloc(1, sizeof *log);
     if (!log)
-        return NULL;
+        return nullptr;
     log->tid = (uint32_t)syscall(SYS_gettid);
     kt_label_backward_thread(log->tid);
     pthread_setspecific(exit_key, log);
@@ -101,13 +101,13 @@ void kt_call_log_show(struct kt_thread *thread, const struct kt_call *call)
 static struct block *take_block(void)
 {
     size_t index = kt_pool_take(block_is_taken, BLOCKS);
-    return index < BLOCKS ? &blocks[index] : NULL;
+    return index < BLOCKS ? &blocks[index] : nullptr;
 }
 
 static void free_block(struct block *block)
 {
     block->count = 0;
-    block->next = NULL;
+    block->next = nullptr;
     block_is_taken[block - blocks] = false;
     is_overrun = false;
 }
@@ -123,7 +123,7 @@ static struct block *wait_for_block(int64_t since_ns)
             return block;
     }
     is_overrun = true;
-    return NULL;
+    return nullptr;
 }
 
 static struct kt_call stall_since(const char *name, int64_t start_ns)
@@ -269,7 +269,7 @@ static void drain_log(struct kt_writer *writer, struct log *log)
 
 void kt_call_log_drain(struct kt_writer *writer)
 {
-    struct log *previous = NULL;
+    struct log *previous = nullptr;
     for (struct log *log = logs, *next; log; log = next) {
         next = log->next;
         bool has_exited = log->has_exited;

@@ -1,7 +1,6 @@
 #ifndef KT_CALL_LOG_H
 #define KT_CALL_LOG_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "annotate/remark.h"
@@ -41,10 +40,10 @@ struct kt_thread {
 /* Call it before each recording, which then gets no call that began earlier. */
 bool kt_call_log_start(int64_t start_ns);
 
-/* The calling thread's state, made on first use. NULL if memory ran out. */
+/* The calling thread's state, made on first use. nullptr if memory ran out. */
 struct kt_thread *kt_this_thread(void);
 
-/* Shows the worker which call the thread is in, or with NULL that it has left it. */
+/* Shows the worker which call the thread is in, or with nullptr that it has left it. */
 void kt_call_log_show(struct kt_thread *thread, const struct kt_call *call);
 
 /* Takes over the call's stack. */

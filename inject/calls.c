@@ -8,7 +8,7 @@
 #include "drops.h"
 #include "requests.h"
 
-#define SLOW_STACK_NS (5 * KT_MILLISECOND)
+constexpr int64_t SLOW_STACK_NS = 5 * KT_MILLISECOND;
 
 static _Atomic unsigned recordings;
 static atomic_bool fault_is_written, has_used_gpu;
@@ -41,7 +41,7 @@ static const char *fatal_error_name(CUresult result)
         FATAL(CUDA_ERROR_TENSOR_MEMORY_LEAK);
 #endif
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -68,21 +68,21 @@ CUresult kt_call_result(const CUpti_CallbackData *data)
     return *(const CUresult *)data->functionReturnValue;
 }
 
-/* NULL if the call names no stream. */
+/* nullptr if the call names no stream. */
 static CUstream stream_of(const struct kt_api *api, const CUpti_CallbackData *data)
 {
     if (api->stream)
         return kt_stream_resolve(ARGUMENT(CUstream, data, api->stream), api->is_per_thread);
     if (api->launch_config) {
         const CUlaunchConfig *config = ARGUMENT(CUlaunchConfig *, data, api->launch_config);
-        return config ? kt_stream_resolve(config->hStream, api->is_per_thread) : NULL;
+        return config ? kt_stream_resolve(config->hStream, api->is_per_thread) : nullptr;
     }
-    return api->uses_default_stream ? kt_stream_resolve(NULL, api->is_per_thread) : NULL;
+    return api->uses_default_stream ? kt_stream_resolve(nullptr, api->is_per_thread) : nullptr;
 }
 
 bool kt_call_is_captured(const struct kt_api *api, const CUpti_CallbackData *data)
 {
-    CUstream stream = kt_call_result(data) || api->destroys_stream ? NULL : stream_of(api, data);
+    CUstream stream = kt_call_result(data) || api->destroys_stream ? nullptr : stream_of(api, data);
     return stream && kt_stream_is_capturing(stream);
 }
 
@@ -194,13 +194,13 @@ static void add_with_stack(struct kt_thread *thread, struct kt_call *call)
 
 static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
-    struct kt_call *call = thread->depth ? &thread->calls[thread->depth - 1] : NULL;
+    struct kt_call *call = thread->depth ? &thread->calls[thread->depth - 1] : nullptr;
     if (!call || call->api != id) /* It began before the recording did. */
         return;
     call->end_ns = kt_stamp();
     call->error = kt_call_result(data);
     if (thread->depth == 1)
-        kt_call_log_show(thread, NULL);
+        kt_call_log_show(thread, nullptr);
     if (!call->error)
         note_results(thread, call, data);
     if (id != KT_API_DEVICE_SYNC || !call->has_inner_call) {
@@ -218,7 +218,7 @@ static void leave(struct kt_thread *thread, CUpti_CallbackId id, const CUpti_Cal
 void kt_call_note(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     bool is_exit = data->callbackSite == CUPTI_API_EXIT;
-    struct kt_thread *thread = kt_apis[id].role == KT_API_POLLS ? NULL : kt_this_thread();
+    struct kt_thread *thread = kt_apis[id].role == KT_API_POLLS ? nullptr : kt_this_thread();
     if (thread && thread->recording != recordings) { /* It may have left a call unseen. */
         thread->recording = recordings;
         thread->depth = 0;

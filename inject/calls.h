@@ -2,7 +2,6 @@
 #define KT_CALLS_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 #include "apis.h"
 

@@ -15,7 +15,7 @@
 #include "text.h"
 
 #define PART ".part-"
-#define RETRY_NS (5 * KT_MILLISECOND)
+constexpr int64_t RETRY_NS = 5 * KT_MILLISECOND;
 
 enum { PATIENT_ATTEMPTS = 100, MAX_ATTEMPTS = 200, LIVE_FOR_SECONDS = 15 };
 
@@ -112,7 +112,7 @@ static int move(const char *from, const char *to)
 static bool number_name(const char *path, unsigned number, char out[PATH_MAX])
 {
     const char *name = strrchr(path, '/') + 1;
-    const char *dot = *name ? strrchr(name + 1, '.') : NULL;
+    const char *dot = *name ? strrchr(name + 1, '.') : nullptr;
     const char *extension = dot ? dot : name + strlen(name);
     return kt_format(out, PATH_MAX, "%.*s.%u%s", (int)(extension - path), path, number, extension);
 }
@@ -184,7 +184,7 @@ static bool is_being_moved(int fd)
 static bool was_written_lately(int fd)
 {
     struct stat status;
-    return fstat(fd, &status) != 0 || time(NULL) - status.st_mtime < LIVE_FOR_SECONDS;
+    return fstat(fd, &status) != 0 || time(nullptr) - status.st_mtime < LIVE_FOR_SECONDS;
 }
 
 static enum outcome retire(struct inspection earlier, const char *path, const char *free_name,
@@ -232,7 +232,7 @@ static enum outcome try_to_claim(const char *wanted, struct kt_owner owner, bool
 {
     /* Looked at first, so that a file which the job publishes meanwhile is joined below. */
     struct inspection found = inspect(wanted, owner);
-    claim->why_elsewhere = NULL;
+    claim->why_elsewhere = nullptr;
     enum outcome outcome = join(wanted, owner, claim);
     if (outcome == TRY_OTHER_NAME && found.occupant == EARLIER_FILE)
         outcome = retire(found, wanted, claim->path, is_patient);
@@ -258,7 +258,7 @@ int kt_claim_file(const char *wanted, struct kt_owner owner, struct kt_claim *cl
         if (outcome == CLAIMED || outcome == FAILED)
             return outcome == CLAIMED ? 0 : -1;
         if (outcome == TRY_OWN_PART) {
-            if (!KT_FORMAT(part, "%s" PART "%s", claim->path, kt_host_name(&(struct utsname){0})))
+            if (!KT_FORMAT(part, "%s" PART "%s", claim->path, kt_host_name(&(struct utsname){})))
                 return -1;
             wanted = part;
         } else if (attempt > 0) {

@@ -2,7 +2,6 @@
 #define KT_CLAIM_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Decides which file a process appends to. Many may do so at once, on several hosts, and none ever
@@ -15,7 +14,7 @@ struct kt_owner {
 struct kt_claim {
     int fd;
     char path[PATH_MAX];
-    const char *why_elsewhere; /* Why the wanted name could not be had, or NULL. */
+    const char *why_elsewhere; /* Why the wanted name could not be had, or nullptr. */
 };
 
 /* Joins the owner's file, or makes it. An earlier trace is moved to a numbered name, and anything

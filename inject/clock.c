@@ -1,6 +1,5 @@
 #include "clock.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,8 +11,8 @@
 enum { MAX_ERAS = 16, READINGS = 5 };
 
 /* GPU times are interpolated, so they can lie a little outside the recording. */
-#define SLACK_NS KT_SECOND
-#define SMALLEST_STEP_NS (100 * KT_MICROSECOND)
+constexpr int64_t SLACK_NS = KT_SECOND;
+constexpr int64_t SMALLEST_STEP_NS = 100 * KT_MICROSECOND;
 
 /* A span without a step. Neighbours overlap by the time that CUPTI takes to settle. */
 static struct era {
@@ -27,7 +26,7 @@ static bool is_pinned;
 void kt_pause(int64_t ns)
 {
     struct timespec time = kt_to_timespec(ns);
-    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL);
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, nullptr);
 }
 
 static struct era read_both_clocks(void)
@@ -47,7 +46,7 @@ int64_t kt_clock_start(void)
 {
     eras[0] = read_both_clocks();
     era_count = 1;
-    last_step = (struct kt_clock_step){0};
+    last_step = (struct kt_clock_step){};
     int64_t offset_ns = eras[0].offset_ns;
     if (is_pinned) /* CUPTI may still have it from an earlier recording. */
         eras[0].offset_ns = first_offset_ns;

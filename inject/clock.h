@@ -4,9 +4,9 @@
 #include <stdint.h>
 #include <time.h>
 
-#define KT_MICROSECOND 1000LL
-#define KT_MILLISECOND 1000000LL
-#define KT_SECOND 1000000000LL
+constexpr int64_t KT_MICROSECOND = 1000;
+constexpr int64_t KT_MILLISECOND = 1'000'000;
+constexpr int64_t KT_SECOND = 1'000'000'000;
 
 static inline int64_t kt_read_clock(clockid_t clock)
 {
@@ -43,7 +43,7 @@ void kt_clock_watch_for_step(void);
 
 /* CUPTI compares the GPU's clock with the wall clock every 4 s. After a step it keeps to the old
  * time until the next comparison, and is then wrong until the one after. */
-#define KT_CLOCK_SETTLING_NS (10 * KT_SECOND)
+constexpr int64_t KT_CLOCK_SETTLING_NS = 10 * KT_SECOND;
 
 struct kt_clock_step {
     int64_t at_ns, size_ns; /* Both 0 if there was none. */

@@ -1,7 +1,6 @@
 #ifndef KT_CORRELATION_H
 #define KT_CORRELATION_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* CUPTI's 32-bit ids wrap within hours. Widen one soon after it was issued, from any thread. */

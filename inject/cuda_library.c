@@ -33,10 +33,10 @@ static void *open_under(const char *root, const char *subfolders, unsigned major
     char pattern[PATH_MAX];
     glob_t found;
     if (!root || !*root || !KT_FORMAT(pattern, "%s/%s/libcupti.so.%u", root, subfolders, major) ||
-        glob(pattern, GLOB_BRACE, NULL, &found) != 0)
-        return NULL;
+        glob(pattern, GLOB_BRACE, nullptr, &found) != 0)
+        return nullptr;
     qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, newest_first);
-    void *library = NULL;
+    void *library = nullptr;
     for (size_t i = 0; i < found.gl_pathc && !library; i++)
         library = open_library(found.gl_pathv[i]);
     globfree(&found);
@@ -47,7 +47,7 @@ static void *open_under(const char *root, const char *subfolders, unsigned major
 static void *open_programs_own(unsigned major)
 {
     char path[PATH_MAX];
-    void *library = NULL;
+    void *library = nullptr;
     if (kt_find_loaded("-packages/", path)) {
         strstr(path, "-packages/")[strlen("-packages")] = '\0';
         library = open_under(path, "nvidia/*/lib", major);
@@ -55,10 +55,10 @@ static void *open_programs_own(unsigned major)
 
     /* Unlike /proc/self/exe, the path that was run still leads into a virtual environment. */
     const char *program = (const char *)getauxval(AT_EXECFN);
-    char *bin = program && KT_FORMAT(path, "%s", program) ? strstr(path, "/bin/") : NULL;
+    char *bin = program && KT_FORMAT(path, "%s", program) ? strstr(path, "/bin/") : nullptr;
     if (bin)
         *bin = '\0';
-    const char *prefixes[] = {bin ? path : NULL, kt_variable("VIRTUAL_ENV"),
+    const char *prefixes[] = {bin ? path : nullptr, kt_variable("VIRTUAL_ENV"),
                               kt_variable("CONDA_PREFIX")};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes && !library; i++)
         library = open_under(prefixes[i], "lib{,/python*/site-packages/nvidia/*/lib}", major);
@@ -83,7 +83,7 @@ static void *search_for_cupti(void)
 {
     unsigned newest = kt_cuda.driver_version / 1000;
     newest = newest < NEWEST_MAJOR ? newest : NEWEST_MAJOR;
-    void *library = NULL;
+    void *library = nullptr;
     for (unsigned major = newest; major >= OLDEST_MAJOR && !library; major--)
         library = open_programs_own(major);
     for (unsigned major = newest; major >= OLDEST_MAJOR && !library; major--)
@@ -127,7 +127,7 @@ static int bind_all(void *library, const char *title, const struct binding *bind
 
 static int load_driver(struct kt_error *err)
 {
-    static const struct binding bindings[] = {KT_DRIVER_FUNCTIONS(BINDING){0}};
+    static const struct binding bindings[] = {KT_DRIVER_FUNCTIONS(BINDING){}};
     void *driver = kt_open_loaded("/libcuda.so");
     if (!driver)
         return kt_fail(err, KT_ERR_IO, "the CUDA driver, libcuda.so.1, is not loaded");
@@ -141,8 +141,8 @@ static int load_driver(struct kt_error *err)
 
 static bool bind_sampling(void *cupti)
 {
-    static const struct binding of_driver[] = {KT_SAMPLING_DRIVER_FUNCTIONS(BINDING){0}};
-    static const struct binding of_cupti[] = {KT_SAMPLING_FUNCTIONS(BINDING){0}};
+    static const struct binding of_driver[] = {KT_SAMPLING_DRIVER_FUNCTIONS(BINDING){}};
+    static const struct binding of_cupti[] = {KT_SAMPLING_FUNCTIONS(BINDING){}};
     struct kt_error ignored;
     return bind_all(kt_open_loaded("/libcuda.so"), "CUDA driver", of_driver, &ignored) == 0 &&
            bind_all(cupti, "CUPTI", of_cupti, &ignored) == 0;
@@ -150,7 +150,7 @@ static bool bind_sampling(void *cupti)
 
 int kt_cuda_load(const char *cupti_path, struct kt_error *err)
 {
-    static const struct binding bindings[] = {KT_CUPTI_FUNCTIONS(BINDING){0}};
+    static const struct binding bindings[] = {KT_CUPTI_FUNCTIONS(BINDING){}};
     if (kt_cuda.cupti)
         return 0;
     if (load_driver(err) < 0)
@@ -179,12 +179,12 @@ void kt_cuda_await_contexts(void)
     if (!kt_cuda.cupti || kt_cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
         return;
     for (CUdevice device = 0; device < count; device++) /* The question waits for the lock. */
-        kt_cuda.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &(int){0});
+        kt_cuda.cuDevicePrimaryCtxGetState(device, &(unsigned){}, &(int){});
 }
 
 const char *kt_cupti_result_name(CUptiResult result)
 {
-    const char *name = NULL;
+    const char *name = nullptr;
     kt_cuda.cuptiGetResultString(result, &name);
     return name ? name : "an unknown CUPTI error";
 }

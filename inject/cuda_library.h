@@ -3,7 +3,6 @@
 
 #include <cupti.h>
 #include <cupti_pcsampling.h>
-#include <stdbool.h>
 
 #include "ktrace/error.h"
 
@@ -66,13 +65,13 @@ enum {
 };
 
 struct kt_cuda {
-#define KT_DECLARE(function) __typeof__(function) *(function);
+#define KT_DECLARE(function) typeof(function) *(function);
     KT_DRIVER_FUNCTIONS(KT_DECLARE)
     KT_CUPTI_FUNCTIONS(KT_DECLARE)
     KT_SAMPLING_DRIVER_FUNCTIONS(KT_DECLARE)
     KT_SAMPLING_FUNCTIONS(KT_DECLARE)
 #undef KT_DECLARE
-    void *cupti;             /* From dlopen; NULL until a usable one is found. */
+    void *cupti;             /* From dlopen; nullptr until a usable one is found. */
     uint32_t driver_version; /* Either version is 0 until it is known. */
     uint32_t cupti_version;
     bool can_sample; /* Beside tracing. */

@@ -15,11 +15,11 @@ typedef _Atomic uint64_t table[1 << SLOT_BITS];
 static table asked;   /* By the function's handle, which is all that a launch can afford. */
 static table answers; /* By what a kernel's record says of it. */
 
-static __typeof__(cuOccupancyMaxActiveBlocksPerMultiprocessor) *count_blocks;
-static __typeof__(cuFuncGetAttribute) *get_attribute;
-static __typeof__(cuKernelGetFunction) *get_function;
+static typeof(cuOccupancyMaxActiveBlocksPerMultiprocessor) *count_blocks;
+static typeof(cuFuncGetAttribute) *get_attribute;
+static typeof(cuKernelGetFunction) *get_function;
 
-_Thread_local bool kt_fit_is_asking __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] thread_local bool kt_fit_is_asking;
 
 struct shape {
     uint32_t context, threads, dynamic_shared_bytes, static_shared_bytes, registers;
@@ -27,7 +27,7 @@ struct shape {
 
 void kt_fit_start(void)
 {
-    void *driver = count_blocks ? NULL : kt_open_loaded("/libcuda.so");
+    void *driver = count_blocks ? nullptr : kt_open_loaded("/libcuda.so");
     if (!driver)
         return;
     get_attribute = kt_find_symbol(driver, "cuFuncGetAttribute");
@@ -36,7 +36,7 @@ void kt_fit_start(void)
         count_blocks = kt_find_symbol(driver, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
 }
 
-/* The slot that has the key, or else a free one, or else NULL. */
+/* The slot that has the key, or else a free one, or else nullptr. */
 static _Atomic uint64_t *find(table slots, uint64_t key)
 {
     for (uint64_t i = 0; i < PROBES; i++) {
@@ -45,7 +45,7 @@ static _Atomic uint64_t *find(table slots, uint64_t key)
         if (!held || (held ^ key) <= ANSWER_MASK)
             return slot;
     }
-    return NULL;
+    return nullptr;
 }
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -90,9 +90,9 @@ static void ask_driver(CUfunction function, const char *name, struct shape shape
     ((struct shape){.threads = (launch)->blockDimX * (launch)->blockDimY * (launch)->blockDimZ,    \
                     .dynamic_shared_bytes = (launch)->sharedMemBytes})
 
-_Static_assert(offsetof(cuLaunchKernel_params, sharedMemBytes) ==
-                   offsetof(cuLaunchCooperativeKernel_params, sharedMemBytes),
-               "the two start alike");
+static_assert(offsetof(cuLaunchKernel_params, sharedMemBytes) ==
+                  offsetof(cuLaunchCooperativeKernel_params, sharedMemBytes),
+              "the two start alike");
 
 void kt_fit_note_launch(bool has_config, const CUpti_CallbackData *data)
 {
@@ -124,7 +124,7 @@ uint32_t kt_fit_of(const struct kt_event *kernel, const char *name)
         kernel->static_shared_bytes,
         kernel->registers,
     };
-    _Atomic uint64_t *slot = name ? find(answers, key_of(name, shape)) : NULL;
+    _Atomic uint64_t *slot = name ? find(answers, key_of(name, shape)) : nullptr;
     uint32_t blocks = slot ? *slot & ANSWER_MASK : 0;
     return blocks ? blocks : KT_UNKNOWN;
 }

@@ -2,7 +2,6 @@
 #define KT_FIT_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 #include "ktrace/event.h"
 
@@ -16,7 +15,7 @@ void kt_fit_start(void);
 void kt_fit_note_launch(bool has_config, const CUpti_CallbackData *data);
 
 /* Whether this thread's driver call is one that the above made, and not the program's. */
-extern _Thread_local bool kt_fit_is_asking __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] extern thread_local bool kt_fit_is_asking;
 
 /* KT_UNKNOWN if no launch of that name and shape was seen, as for a graph built node by node. */
 uint32_t kt_fit_of(const struct kt_event *kernel, const char *name);

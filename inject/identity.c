@@ -18,7 +18,7 @@ uint64_t kt_host_id(void)
 {
     char boot[64];
     kt_read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
-    return kt_hash_text(kt_host_name(&(struct utsname){0}), kt_hash_text(boot, 0));
+    return kt_hash_text(kt_host_name(&(struct utsname){}), kt_hash_text(boot, 0));
 }
 
 static const char *read_command(void)

@@ -48,13 +48,13 @@ static void write_without_signals(const char *line, size_t length)
     if (write(STDERR_FILENO, line, length) < 0 && (errno == EPIPE || errno == EFBIG)) {
         sigemptyset(&raised);
         sigaddset(&raised, errno == EPIPE ? SIGPIPE : SIGXFSZ);
-        sigtimedwait(&raised, NULL, &(struct timespec){0});
+        sigtimedwait(&raised, nullptr, &(struct timespec){});
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-__attribute__((format(printf, 2, 0))) static void print(const char *prefix, const char *format,
-                                                        va_list arguments)
+[[gnu::format(printf, 2, 0)]] static void print(const char *prefix, const char *format,
+                                                va_list arguments)
 {
     char line[PIPE_BUF]; /* So that the lines of several processes do not mix. */
     char *text = stpcpy(line, prefix);
@@ -69,7 +69,7 @@ __attribute__((format(printf, 2, 0))) static void print(const char *prefix, cons
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (stderr_takes_a_line())
         write_without_signals(line, length);
-    pthread_setcancelstate(cancel_state, NULL);
+    pthread_setcancelstate(cancel_state, nullptr);
 }
 
 void kt_say(const char *format, ...)

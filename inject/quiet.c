@@ -7,8 +7,8 @@
 #include "control/protocol.h"
 #include "text.h"
 
-#define POLL_NS (100 * KT_MICROSECOND)
-#define RUSH_NS (30 * KT_MILLISECOND)
+constexpr int64_t POLL_NS = 100 * KT_MICROSECOND;
+constexpr int64_t RUSH_NS = 30 * KT_MILLISECOND;
 
 /* Waits are counted in steps of a millisecond, so they stand still while the process does. */
 enum { SYNC_PATIENCE_MS = 15, BRIEF_PATIENCE_MS = 15, PATIENCE_MS = 300, LONG_PATIENCE_MS = 5000 };
@@ -19,13 +19,13 @@ enum { FLAGS = 1024, CACHE_LINE = 64 };
  * passes here twice. The pause in kt_quiet_begin stands in for the fence. Threads that are 1,024
  * apart share a flag, and then one may not be waited for. */
 static struct flag {
-    _Alignas(CACHE_LINE) atomic_uint in_call_during; /* An era, or 0. */
+    alignas(CACHE_LINE) atomic_uint in_call_during; /* An era, or 0. */
     atomic_bool is_in_sync;
 } flags[FLAGS];
 
 static _Atomic int64_t quiet_until_ns, last_held_ns;
 static atomic_uint era = 1, threads_seen;
-static _Thread_local struct flag *own_flag __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] static thread_local struct flag *own_flag;
 
 static bool is_quiet(void)
 {

@@ -1,7 +1,6 @@
 #ifndef KT_QUIET_H
 #define KT_QUIET_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* CUPTI does not guard all its state against other threads' driver calls. With threads launching,

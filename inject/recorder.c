@@ -38,7 +38,7 @@ static bool is_recorded(void)
 
 static void stop_for_good(const struct kt_stop *stop)
 {
-    const struct kt_stop *none = NULL;
+    const struct kt_stop *none = nullptr;
     atomic_compare_exchange_strong(&last_stop, &none, stop);
     kt_request_stop(stop);
 }
@@ -64,7 +64,7 @@ static bool prepare_for_endings(void)
     static atomic_int handlers;
     int count = handlers < MOST_HANDLERS ? handlers++ : MOST_HANDLERS;
     if (count == 0 &&
-        (at_quick_exit(end_at_exit) != 0 || pthread_atfork(NULL, NULL, forget_in_child) != 0))
+        (at_quick_exit(end_at_exit) != 0 || pthread_atfork(nullptr, nullptr, forget_in_child) != 0))
         return false;
     return count == MOST_HANDLERS || atexit(end_at_exit) == 0;
 }
@@ -100,7 +100,7 @@ static void describe(struct kt_recording *recording, const struct kt_settings *s
 
 enum origin { DRIVERS_START, PROGRAMS_CALL, TIMER, ATTACH };
 
-/* Returns NULL, or else why there is no recording. Short of an attach, a recording that cannot
+/* Returns nullptr, or else why there is no recording. Short of an attach, a recording that cannot
  * trace still starts, to write a trace that says why. */
 static const char *begin(const struct kt_settings *settings, enum origin origin)
 {
@@ -124,7 +124,7 @@ static const char *begin(const struct kt_settings *settings, enum origin origin)
         kt_call_log_add_stall("ktrace: start-up", recording.process.start_ns);
 
     stop = kt_requests.stop;
-    const char *refusal = origin == ATTACH && stop ? stop->why : NULL;
+    const char *refusal = origin == ATTACH && stop ? stop->why : nullptr;
     if (!refusal && !(prepare_for_endings() && kt_start_thread(kt_worker_run, &recording)))
         refusal = "cannot start a thread";
     if (refusal) {
@@ -165,15 +165,17 @@ static void *begin_on_time(void *unused)
 }
 
 /* CUPTI starts now: beside another thread that makes a context, it can start half-made and crash.
- * Returns NULL, or else what went wrong. */
+ * Returns nullptr, or else what went wrong. */
 static const char *wait_for_window(const struct kt_settings *settings, struct kt_error *err)
 {
     window_settings = *settings;
-    const char *why = kt_cuda_load(settings->cupti, err) < 0
-                          ? err->message
-                          : kt_session_prepare(settings->follows_cuda_profiler ? on_window : NULL);
+    const char *why =
+        kt_cuda_load(settings->cupti, err) < 0
+            ? err->message
+            : kt_session_prepare(settings->follows_cuda_profiler ? on_window : nullptr);
     awaits_window = !why && prepare_for_endings();
-    if (awaits_window && !settings->follows_cuda_profiler && !kt_start_thread(begin_on_time, NULL))
+    if (awaits_window && !settings->follows_cuda_profiler &&
+        !kt_start_thread(begin_on_time, nullptr))
         awaits_window = false;
     return why || awaits_window ? why : "out of memory";
 }
@@ -194,7 +196,7 @@ void kt_recorder_start(const struct kt_settings *settings)
     if (settings->samples)
         kt_sampling_ask();
     struct kt_error err;
-    const char *why = NULL;
+    const char *why = nullptr;
     if (!last_stop && (settings->follows_cuda_profiler || settings->start_at_ns > kt_now()))
         why = wait_for_window(settings, &err);
     else

@@ -1,8 +1,6 @@
 #ifndef KT_RECORDER_H
 #define KT_RECORDER_H
 
-#include <stdbool.h>
-
 #include "settings.h"
 
 /* Records this process: one recording at a time, any number of times. It does not care how it got

@@ -17,9 +17,9 @@ struct jit {
     uint32_t pid, tid; /* From 12.4. */
 };
 #if CUPTI_API_VERSION >= 22
-_Static_assert(offsetof(struct overhead, data) == offsetof(CUpti_ActivityOverhead3, overheadData) &&
-                   offsetof(struct jit, tid) == offsetof(CUpti_ActivityJit2, threadId),
-               "the layouts are CUPTI's");
+static_assert(offsetof(struct overhead, data) == offsetof(CUpti_ActivityOverhead3, overheadData) &&
+                  offsetof(struct jit, tid) == offsetof(CUpti_ActivityJit2, threadId),
+              "the layouts are CUPTI's");
 #endif
 
 #define LOOK_UP(table, key) ((size_t)(key) < sizeof(table) / sizeof *(table) ? (table)[key] : 0)

@@ -2,7 +2,6 @@
 #define KT_RECORDS_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 #include "ktrace/trace.h"
 
@@ -19,7 +18,7 @@ struct kt_record {
 
 enum { KT_UUID_BYTES = 48 };
 
-/* Moves *record on, or from NULL to the first. False at the end. */
+/* Moves *record on, or from nullptr to the first. False at the end. */
 bool kt_record_next(uint8_t *buffer, size_t length, CUpti_Activity **record);
 
 /* The same for a buffer that CUPTI still holds, where it goes past incomplete records too. For the

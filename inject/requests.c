@@ -8,9 +8,9 @@
 
 #include "clock.h"
 
-#define DEADLINE_NS (1500 * KT_MILLISECOND)
-#define STALL_NS (500 * KT_MILLISECOND)
-#define POLL_NS (200 * KT_MICROSECOND)
+constexpr int64_t DEADLINE_NS = 1500 * KT_MILLISECOND;
+constexpr int64_t STALL_NS = 500 * KT_MILLISECOND;
+constexpr int64_t POLL_NS = 200 * KT_MICROSECOND;
 
 struct kt_requests kt_requests;
 
@@ -29,8 +29,8 @@ bool kt_requests_open(void)
     uint64_t closed = CLOSED;
     if (!atomic_compare_exchange_strong(&last_served, &closed, last_asked))
         return false;
-    kt_requests.stop = NULL;
-    kt_requests.fault = first_trouble = NULL;
+    kt_requests.stop = nullptr;
+    kt_requests.fault = first_trouble = nullptr;
     atomic_flag_clear(&trouble_is_taken);
     return true;
 }
@@ -53,7 +53,7 @@ void kt_wake_worker(void)
 
 void kt_request_stop(const struct kt_stop *stop)
 {
-    const struct kt_stop *none = NULL;
+    const struct kt_stop *none = nullptr;
     atomic_compare_exchange_strong(&kt_requests.stop, &none, stop);
     kt_wake_worker();
 }
@@ -130,7 +130,7 @@ void kt_worker_sleep(int64_t until_ns)
 {
     struct timespec until = kt_to_timespec(until_ns);
     io_spent_ns = 0;
-    syscall(SYS_futex, &is_woken, FUTEX_WAIT_BITSET_PRIVATE, 0, &until, NULL,
+    syscall(SYS_futex, &is_woken, FUTEX_WAIT_BITSET_PRIVATE, 0, &until, nullptr,
             FUTEX_BITSET_MATCH_ANY);
     is_woken = 0;
 }

@@ -2,7 +2,6 @@
 #define KT_REQUESTS_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* How the program's threads ask things of a recording's worker thread. They set a field of
@@ -20,7 +19,7 @@ enum kt_parting {
 struct kt_stop {
     enum kt_parting parting;
     const char *ending; /* With a `why`, also the kind of loss. */
-    const char *why;    /* NULL if nothing is amiss. */
+    const char *why;    /* nullptr if nothing is amiss. */
 };
 
 struct kt_requests {
@@ -44,9 +43,9 @@ void kt_requests_close(void);
 void kt_request_stop(const struct kt_stop *stop);
 
 /* Stops because of trouble in the tracer, which the text describes. */
-void kt_request_stop_for_trouble(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] void kt_request_stop_for_trouble(const char *format, ...);
 
-/* The text of the recording's first trouble, even if it came after another stop; or NULL. */
+/* The text of the recording's first trouble, even if it came after another stop; or nullptr. */
 const char *kt_trouble(void);
 
 void kt_wake_worker(void);

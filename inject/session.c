@@ -31,7 +31,7 @@ enum { MOST_RESTARTS = 16 };
 
 enum { FLUSH_PERIOD_MS = 50, MOST_UNCLAIMED_BUFFERS = 64 };
 
-#define CAPTURE_PATIENCE_NS (2 * KT_SECOND)
+constexpr int64_t CAPTURE_PATIENCE_NS = 2 * KT_SECOND;
 
 static atomic_bool is_open, is_enabled, was_disabled;
 static atomic_uint restarts;
@@ -89,7 +89,7 @@ static CUptiResult enable_records(bool is_late)
     }
     for (size_t i = 0; i < kind_count && result == CUPTI_SUCCESS; i++)
         result = kt_cuda.cuptiActivityEnable(kinds[i]);
-    kt_cuda.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0}); /* None are ours yet. */
+    kt_cuda.cuptiActivityGetNumDroppedRecords(nullptr, 0, &(size_t){}); /* None are ours yet. */
     return result;
 }
 
@@ -128,7 +128,7 @@ static CUptiResult subscribe(bool *is_fresh)
     if (result != CUPTI_SUCCESS)
         return result;
     if (*is_fresh) { /* It numbers calls and streams anew. */
-        restarts += attached_cupti != NULL;
+        restarts += attached_cupti != nullptr;
         is_enabled = was_disabled = false;
         kt_correlation_restart();
         kt_streams_restart();
@@ -146,7 +146,7 @@ const char *kt_session_prepare(void (*on_window)(bool is_open))
         result = kt_subscriber_watch_windows(on_window);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return taken.why;
-    return result == CUPTI_SUCCESS ? NULL : kt_cupti_result_name(result);
+    return result == CUPTI_SUCCESS ? nullptr : kt_cupti_result_name(result);
 }
 
 void kt_session_open(bool is_late, bool times_whole_graphs)
@@ -175,7 +175,7 @@ void kt_session_open(bool is_late, bool times_whole_graphs)
 static void count_drops(void)
 {
     size_t dropped = 0;
-    if (kt_cuda.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS)
+    if (kt_cuda.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS)
         kt_count_drops(KT_DROP_RECORDS_BY_CUPTI, dropped);
 }
 

@@ -1,12 +1,10 @@
 #ifndef KT_SESSION_H
 #define KT_SESSION_H
 
-#include <stdbool.h>
-
 /* ktrace's tenancy of CUPTI, which kt_cuda must hold. One session is open at a time. */
 
-/* Starts CUPTI for a later recording. Unless it is NULL, `on_window` is called when the program
- * calls cudaProfilerStart or cudaProfilerStop. Returns NULL, or else why not. */
+/* Starts CUPTI for a later recording. Unless it is nullptr, `on_window` is called when the program
+ * calls cudaProfilerStart or cudaProfilerStop. Returns nullptr, or else why not. */
 const char *kt_session_prepare(void (*on_window)(bool is_open));
 
 /* `is_late` if the program has used CUDA already. On failure, requests a stop and leaves CUPTI as
@@ -51,7 +49,7 @@ void kt_session_leave(bool is_gpu_idle);
 bool kt_session_joins_graph_nodes(void);
 
 /* The handle of the copy of CUPTI that ktrace has attached to the driver, even if the session is
- * closed; or NULL. Not even cuptiFinalize lets another copy attach. */
+ * closed; or nullptr. Not even cuptiFinalize lets another copy attach. */
 void *kt_session_attached_cupti(void);
 
 #endif /* KT_SESSION_H */

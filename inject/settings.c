@@ -25,7 +25,7 @@ static int expand_piece(const char **cursor, char piece[PATH_MAX], struct kt_err
     const char *at = *cursor;
     *cursor = at + 2;
     if (kt_starts_with(at, "%h")) {
-        kt_format(piece, PATH_MAX, "%s", kt_host_name(&(struct utsname){0}));
+        kt_format(piece, PATH_MAX, "%s", kt_host_name(&(struct utsname){}));
     } else if (kt_starts_with(at, "%p")) {
         kt_format(piece, PATH_MAX, "%d", getpid());
     } else if (kt_starts_with(at, "%q{")) {
@@ -65,7 +65,7 @@ bool kt_settings_anchor_output(char pattern[PATH_MAX])
     given = given ? given : DEFAULT_NAME;
 
     char text[PATH_MAX] = "";
-    if (expand_piece(&(const char *){given}, text, &(struct kt_error){0}) == 0 && text[0] == '/')
+    if (expand_piece(&(const char *){given}, text, &(struct kt_error){}) == 0 && text[0] == '/')
         return kt_format(pattern, PATH_MAX, "%s", given);
 
     if (!getcwd(text, sizeof text))
@@ -115,7 +115,7 @@ static bool parse_size(const char *text, uint64_t *bytes)
             value += (*at - '0') * (place /= 10);
 
     at = skip_blanks(at);
-    const char *prefix = *at ? strchr(prefixes, *at) : NULL;
+    const char *prefix = *at ? strchr(prefixes, *at) : nullptr;
     if (prefix) {
         double unit = at[1] == 'B' || at[1] == 'b' ? 1000 : 1024;
         for (ptrdiff_t power = 0; power <= (prefix - prefixes) / 2; power++)
@@ -151,7 +151,7 @@ static bool read_switch(const char *name)
 static int read_time(const char *name, int64_t *ns, struct kt_error *err)
 {
     const char *text = kt_variable(name);
-    const char *problem = text ? kt_duration_parse(text, KT_SECOND, ns) : NULL;
+    const char *problem = text ? kt_duration_parse(text, KT_SECOND, ns) : nullptr;
     if (!problem && *ns < 0)
         problem = "it is negative";
     *ns = MIN(*ns, INT64_MAX / 2);
@@ -161,7 +161,7 @@ static int read_time(const char *name, int64_t *ns, struct kt_error *err)
 static int read_window(struct kt_settings *settings, struct kt_error *err)
 {
     const char *capture = kt_variable("KTRACE_CAPTURE");
-    settings->follows_cuda_profiler = capture != NULL;
+    settings->follows_cuda_profiler = capture != nullptr;
     settings->stands_by = read_switch("KTRACE_STANDBY");
     if (capture && strcasecmp(capture, "cuda-profiler") != 0 &&
         strcasecmp(capture, "cudaProfilerApi") != 0) /* As nsys calls it. */
@@ -195,7 +195,7 @@ static int read_graphs(struct kt_settings *settings, struct kt_error *err)
 
 int kt_settings_read(struct kt_settings *settings, struct kt_error *err)
 {
-    *settings = (struct kt_settings){0};
+    *settings = (struct kt_settings){};
     char job[KT_JOB_NAME_BYTES];
     kt_job_name(job);
     const char *cupti = kt_variable("KTRACE_CUPTI");

@@ -2,7 +2,6 @@
 #define KT_SETTINGS_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "format/job.h"

@@ -44,7 +44,7 @@ static uint32_t ask_cupti(CUcontext context, CUstream handle)
     bool is_per_thread = handle == CU_STREAM_PER_THREAD;
     bool is_default = is_per_thread || handle == CU_STREAM_LEGACY;
     uint32_t id;
-    if (kt_cuda.cuptiGetStreamIdEx(is_default ? context : NULL, is_default ? NULL : handle,
+    if (kt_cuda.cuptiGetStreamIdEx(is_default ? context : nullptr, is_default ? nullptr : handle,
                                    is_per_thread, &id) != CUPTI_SUCCESS)
         return KT_UNKNOWN;
     if (is_default)

@@ -2,7 +2,6 @@
 #define KT_STREAMS_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 /* What is known of the program's streams. Any thread may call these, and none takes a lock of
  * ktrace's. */

@@ -16,9 +16,9 @@
 /* Numbers, since the headers of 12.1 lack them. */
 enum { STATE_DOMAIN = 6, STATE_FATAL_ERROR = 1 };
 
-#define SHUTDOWN_PATIENCE_NS KT_SECOND
-#define UNHEARD_CALLS_NS (20 * KT_MILLISECOND)
-#define LEAVING_NS (50 * KT_MILLISECOND)
+constexpr int64_t SHUTDOWN_PATIENCE_NS = KT_SECOND;
+constexpr int64_t UNHEARD_CALLS_NS = 20 * KT_MILLISECOND;
+constexpr int64_t LEAVING_NS = 50 * KT_MILLISECOND;
 
 static _Atomic enum state {
     SHUT_DOWN, /* Or never started. */
@@ -93,10 +93,9 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
         shut_down_after(api, data);
 }
 
-static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+static void CUPTIAPI on_callback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
-    (void)unused;
     int saved_errno = errno;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < KT_API_IDS && kt_apis[id].name) {
         on_call(id, data);
@@ -156,7 +155,7 @@ CUptiResult kt_subscriber_take(bool *is_fresh)
         return CUPTI_ERROR_NOT_READY;
     if (before == SILENT)
         return CUPTI_SUCCESS;
-    CUptiResult result = kt_cuda.cuptiSubscribe(&subscriber, on_callback, NULL);
+    CUptiResult result = kt_cuda.cuptiSubscribe(&subscriber, on_callback, nullptr);
     if (result != CUPTI_SUCCESS)
         return result;
     kt_apis_learn();
@@ -223,7 +222,7 @@ void kt_subscriber_shut_down_soon(void (*otherwise)(void))
 
 bool kt_subscriber_halt(void)
 {
-    window_handler = NULL;
+    window_handler = nullptr;
     call_off_shutdown();
     kt_subscriber_silence();
     return state == SILENT;

@@ -2,7 +2,6 @@
 #define KT_SUBSCRIBER_H
 
 #include <cupti.h>
-#include <stdbool.h>
 
 /* ktrace as CUPTI's one subscriber: which callbacks are on, and what they lead to. */
 

@@ -19,9 +19,8 @@ struct search {
     char *path;
 };
 
-static int match_object(struct dl_phdr_info *object, size_t size, void *data)
+static int match_object(struct dl_phdr_info *object, size_t, void *data)
 {
-    (void)size;
     const struct search *search = data;
     return strstr(object->dlpi_name, search->part) &&
            kt_format(search->path, PATH_MAX, "%s", object->dlpi_name);
@@ -36,5 +35,5 @@ bool kt_find_loaded(const char *part, char path[PATH_MAX])
 void *kt_open_loaded(const char *part)
 {
     char path[PATH_MAX];
-    return kt_find_loaded(part, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return kt_find_loaded(part, path) ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
 }

@@ -2,7 +2,6 @@
 #define KT_SYMBOLS_H
 
 #include <limits.h>
-#include <stdbool.h>
 
 typedef void *kt_dlsym_function(void *handle, const char *name);
 
@@ -15,7 +14,7 @@ void *kt_find_symbol(void *handle, const char *name);
 /* Finds the first loaded object whose path holds `part`. */
 bool kt_find_loaded(const char *part, char path[PATH_MAX]);
 
-/* A handle on the first loaded object whose path holds `part`, or NULL. It stays loaded. */
+/* A handle on the first loaded object whose path holds `part`, or nullptr. It stays loaded. */
 void *kt_open_loaded(const char *part);
 
 #endif /* KT_SYMBOLS_H */

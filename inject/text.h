@@ -1,13 +1,11 @@
 #ifndef KT_TEXT_H
 #define KT_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* snprintf that says whether the text fitted. If not, errno is ENAMETOOLONG. */
-bool kt_format(char *out, size_t size, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] bool kt_format(char *out, size_t size, const char *format, ...);
 #define KT_FORMAT(array, ...) kt_format(array, sizeof(array), __VA_ARGS__)
 
 /* Reads the start of a file, such as one in /proc, and ends it with a NUL. Returns its length. */

@@ -84,7 +84,7 @@ static void adopt_claim(void)
         close(claim.fd);
         claim.fd = high;
     }
-    struct stat status = {0};
+    struct stat status = {};
     (void)fstat(claim.fd, &status);
     is_new |= open_inode && open_inode != status.st_ino;
     open_device = status.st_dev;

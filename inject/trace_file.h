@@ -1,7 +1,6 @@
 #ifndef KT_TRACE_FILE_H
 #define KT_TRACE_FILE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "settings.h"

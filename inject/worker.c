@@ -18,12 +18,12 @@
 #include "text.h"
 #include "trace_file.h"
 
-#define TICK_NS (100 * KT_MILLISECOND)
-#define POLL_NS (5 * KT_MILLISECOND)
-#define EXIT_GRACE_NS (100 * KT_MILLISECOND)
-#define HAND_OVER_GRACE_NS (700 * KT_MILLISECOND)
-#define DRAIN_NS (10 * KT_MILLISECOND)
-#define HOLD_NS (500 * KT_MILLISECOND)
+constexpr int64_t TICK_NS = 100 * KT_MILLISECOND;
+constexpr int64_t POLL_NS = 5 * KT_MILLISECOND;
+constexpr int64_t EXIT_GRACE_NS = 100 * KT_MILLISECOND;
+constexpr int64_t HAND_OVER_GRACE_NS = 700 * KT_MILLISECOND;
+constexpr int64_t DRAIN_NS = 10 * KT_MILLISECOND;
+constexpr int64_t HOLD_NS = 500 * KT_MILLISECOND;
 
 /* A finished kernel is on disk after at most two looks and a write: 600 ms. */
 enum { TICKS_PER_LOOK = 2, TICKS_PER_WRITE = 4 };
@@ -34,14 +34,13 @@ static unsigned noted_losses;
 static int64_t first_clock_step_ns;
 static const char *noted_fault;
 
-const struct kt_stop kt_end_of_window = {KT_DETACH, "window", NULL};
+const struct kt_stop kt_end_of_window = {KT_DETACH, "window", nullptr};
 
 /* What started before the last look is, by the next, either written or declared open. */
 static int64_t last_look_ns;
 
-static void write_chunk(void *unused, const void *chunk, size_t length)
+static void write_chunk(void *, const void *chunk, size_t length)
 {
-    (void)unused;
     kt_worker_begin_io();
     kt_trace_file_append(chunk, length);
     kt_worker_end_io();
@@ -106,7 +105,7 @@ static void note_loss(const char *kind, const char *why, int64_t from_ns, uint64
 
 static bool note_fault(void)
 {
-    const char *fault = atomic_exchange(&kt_requests.fault, NULL);
+    const char *fault = atomic_exchange(&kt_requests.fault, nullptr);
     if (fault && fault != noted_fault) {
         char why[128];
         KT_FORMAT(why, "the GPU stopped with %s", fault);
@@ -188,7 +187,7 @@ static void serve(uint64_t ticket)
     int64_t collected_ns = collect();
     if (is_exec) {
         declare_open_work();
-        end_trace("exec", NULL);
+        end_trace("exec", nullptr);
     } else {
         write_out(collected_ns);
     }
@@ -295,7 +294,7 @@ void *kt_worker_run(void *given)
     last_look_ns = recording->process.start_ns;
     noted_losses = 0;
     first_clock_step_ns = 0;
-    noted_fault = NULL;
+    noted_fault = nullptr;
     kt_activity_start();
     kt_correlation_start(recording->process.flags & KT_STARTED_LATE);
     kt_trace_file_take_given();
@@ -316,7 +315,7 @@ void *kt_worker_run(void *given)
     }
     kt_trace_file_close();
     kt_requests_close();
-    return NULL;
+    return nullptr;
 }
 
 bool kt_start_thread(void *(*run)(void *), void *argument)
@@ -325,7 +324,7 @@ bool kt_start_thread(void *(*run)(void *), void *argument)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = pthread_create(&thread, nullptr, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return !error && pthread_detach(thread) == 0;
 }

@@ -54,12 +54,12 @@ static void open_record(size_t index)
 
 static void put_event(const struct kt_event *record, const struct kt_trace *trace)
 {
-    static const char *const kinds[] = {NULL,       "call",  "kernel", "copy",  "memset",
+    static const char *const kinds[] = {nullptr,    "call",  "kernel", "copy",  "memset",
                                         "overhead", "range", "mark",   "label", "samples"};
     const struct kt_event *unknown = &kt_unknown_event;
     put_text("kind", kinds[record->kind]);
-    put_text("name", record->name == KT_UNKNOWN ? NULL : trace->names[record->name]);
-    put_text("detail", record->detail == KT_UNKNOWN ? NULL : trace->names[record->detail]);
+    put_text("name", record->name == KT_UNKNOWN ? nullptr : trace->names[record->name]);
+    put_text("detail", record->detail == KT_UNKNOWN ? nullptr : trace->names[record->detail]);
     NUMBER(start_ns), NUMBER(end_ns), NUMBER(correlation), NUMBER(process), NUMBER(tid);
     NUMBER(stream), NUMBER(graph_node);
     if (record->kind == KT_SAMPLES)

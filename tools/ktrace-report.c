@@ -39,7 +39,7 @@ static FILE *open_output(const struct kt_options *options, struct kt_error *err)
     if (options->output && would_destroy_trace(options)) {
         kt_fail(err, KT_ERR_IO, "-o %s: that file is a trace, so it is not overwritten",
                 options->output);
-        return NULL;
+        return nullptr;
     }
     FILE *file = options->output ? fopen(options->output, "we") : stdout;
     if (!file)
@@ -72,8 +72,8 @@ static int write_report(struct kt_options *options, struct kt_digest *digest, st
     if (request->format >= KT_FORMAT_PERFETTO && kt_export_prepare_output(options->output, err) < 0)
         return -1;
     struct kt_reader *reader = open_traces(request->paths, request->path_count, err);
-    FILE *file = reader ? open_output(options, err) : NULL;
-    request->digest = options->conditions.count ? digest : NULL;
+    FILE *file = reader ? open_output(options, err) : nullptr;
+    request->digest = options->conditions.count ? digest : nullptr;
     int status =
         file ? close_output(file, kt_report_write(reader, request, file, err), options, err) : -1;
     kt_reader_destroy(reader);
@@ -116,15 +116,15 @@ int main(int argc, char **argv)
     kt_progress_enable();
 
     struct kt_error err;
-    struct kt_digest digests[KT_SIDES] = {0};
-    struct kt_diff diff = {0};
+    struct kt_digest digests[KT_SIDES] = {};
+    struct kt_diff diff = {};
     int status = options.is_diff ? write_diff(&options, digests, &diff, &err)
                                  : write_report(&options, digests, &err);
     if (status < 0)
         kt_terminal_complain("%s", err.message);
     else
         status = !kt_gate_passes(options.conditions.items, options.conditions.count, digests,
-                                 options.is_diff ? &diff : NULL);
+                                 options.is_diff ? &diff : nullptr);
     kt_diff_release(&diff);
     for (int side = 0; side < KT_SIDES; side++)
         kt_digest_release(&digests[side]);

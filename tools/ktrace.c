@@ -45,6 +45,6 @@ int main(int argc, char **argv)
     argp_err_exit_status = 2;
     argp_program_version = "ktrace " KT_VERSION;
     int status = 2;
-    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &status);
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, nullptr, &status);
     return status;
 }

@@ -45,7 +45,7 @@ static void watch_forks(void)
 {
     static atomic_flag is_watching = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&is_watching))
-        pthread_atfork(NULL, NULL, forget_in_child);
+        pthread_atfork(nullptr, nullptr, forget_in_child);
 }
 
 void kt_annotations_expect(void)

@@ -1,8 +1,6 @@
 #ifndef KT_ANNOTATIONS_H
 #define KT_ANNOTATIONS_H
 
-#include <stdbool.h>
-
 #include "remark.h"
 
 /* Brings what the program says through NVTX into the recordings. */

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -96,7 +95,7 @@ static void restate(struct table *table)
 {
     int64_t now_ns = kt_now();
     for (size_t i = 0; i < count_of(table); i++)
-        atomic_compare_exchange_strong(&table->labels[i].due_since_ns, &(int64_t){0}, now_ns);
+        atomic_compare_exchange_strong(&table->labels[i].due_since_ns, &(int64_t){}, now_ns);
 }
 
 void kt_labels_restate(void)

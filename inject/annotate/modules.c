@@ -14,7 +14,7 @@
 #include "python.h"
 #include "symbols.h"
 
-#define FORK_PATIENCE_NS KT_SECOND
+constexpr int64_t FORK_PATIENCE_NS = KT_SECOND;
 
 enum { SMALLEST_PAGE = 4096 };
 
@@ -52,9 +52,8 @@ static void after_fork_in_child(void)
     searchers = 0;
 }
 
-static int note_program(struct dl_phdr_info *object, size_t size, void *unused)
+static int note_program(struct dl_phdr_info *object, size_t, void *)
 {
-    (void)size, (void)unused;
     program.dlpi_phdr = object->dlpi_phdr;
     program.dlpi_phnum = object->dlpi_phnum;
     return 1;
@@ -62,16 +61,16 @@ static int note_program(struct dl_phdr_info *object, size_t size, void *unused)
 
 void kt_modules_start(void)
 {
-    dl_iterate_phdr(note_program, NULL);
+    dl_iterate_phdr(note_program, nullptr);
     bool was_started_through_loader = !getauxval(AT_BASE);
     if (!realpath(was_started_through_loader ? program_invocation_name : "/proc/self/exe",
                   program_path))
         program_path[0] = '\0';
     if (!getcwd(first_folder, sizeof first_folder))
         strcpy(first_folder, ".");
-    find_object = (__typeof__(find_object))kt_find_symbol(RTLD_DEFAULT, "_dl_find_object");
-    if (find_object && find_object((uintptr_t)kt_modules_start, &(struct found_object){0}) != 0)
-        find_object = NULL;
+    find_object = (typeof(find_object))kt_find_symbol(RTLD_DEFAULT, "_dl_find_object");
+    if (find_object && find_object((uintptr_t)kt_modules_start, &(struct found_object){}) != 0)
+        find_object = nullptr;
     if (!find_object)
         pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
@@ -101,13 +100,12 @@ static const ElfW(Phdr) *
             size <= segment->p_memsz - offset)
             return segment;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The module's `start` brings the address in. */
-static int match_object(struct dl_phdr_info *object, size_t size, void *data)
+static int match_object(struct dl_phdr_info *object, size_t, void *data)
 {
-    (void)size;
     struct kt_module *module = data;
     module->bias = object->dlpi_addr;
     module->name = object->dlpi_name;

@@ -13,7 +13,7 @@ struct kt_module {
     const char *name;
     const ElfW(Phdr) * segments;
     size_t segment_count;
-    const void *frame_index; /* Its .eh_frame_hdr, or NULL. */
+    const void *frame_index; /* Its .eh_frame_hdr, or nullptr. */
 };
 
 /* Call it before the rest. It takes the loader's lock. */

@@ -20,7 +20,7 @@ struct search {
     } modules[KNOWN_MODULES];
 };
 
-static _Thread_local struct search *this_search __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] static thread_local struct search *this_search;
 
 static struct known_module *module_of(struct search *search, uintptr_t address)
 {
@@ -29,7 +29,7 @@ static struct known_module *module_of(struct search *search, uintptr_t address)
             return &search->modules[i];
     struct kt_module module;
     if (!kt_module_find(address, &module))
-        return NULL;
+        return nullptr;
     struct known_module *known = &search->modules[search->module_count++ % KNOWN_MODULES];
     *known = (struct known_module){.module = module};
     return known;
@@ -47,9 +47,9 @@ struct frame_index {
 enum { UDATA4 = 0x03, PCREL_SDATA4 = 0x1b, DATAREL_SDATA4 = 0x3b };
 
 /* The start of an FDE, whose addresses take 8 bytes each in the large code model. */
-struct __attribute__((packed)) frame_description {
+struct [[gnu::packed]] frame_description {
     uint32_t length, common_part;
-    union __attribute__((packed)) {
+    union [[gnu::packed]] {
         int32_t narrow[2];
         int64_t wide[2];
     } start_and_size;
@@ -60,7 +60,7 @@ static const void *find_description(const struct frame_index *index, uintptr_t a
 {
     if (!index || index->version != 1 || index->frames_encoding != PCREL_SDATA4 ||
         index->count_encoding != UDATA4 || index->entry_encoding != DATAREL_SDATA4 || !index->count)
-        return NULL;
+        return nullptr;
     intptr_t offset = (intptr_t)(address - (uintptr_t)index);
     const struct index_entry *entry = index->entries;
     for (size_t left = index->count; left > 1; left -= left / 2)
@@ -71,7 +71,7 @@ static const void *find_description(const struct frame_index *index, uintptr_t a
     *function = (uintptr_t)index + (uintptr_t)(intptr_t)entry->function;
     bool is_narrow = found->start_and_size.narrow[1] > 0;
     int64_t size = is_narrow ? found->start_and_size.narrow[1] : found->start_and_size.wide[1];
-    return address - *function < (uint64_t)size ? found : NULL;
+    return address - *function < (uint64_t)size ? found : nullptr;
 }
 
 struct unwinder_bases {
@@ -86,7 +86,7 @@ const void *_Unwind_Find_FDE(uintptr_t address, struct unwinder_bases *bases)
     const struct known_module *known = module_of(this_search, address);
     if (!known)
         _longjmp(this_search->way_out, 1);
-    *bases = (struct unwinder_bases){0};
+    *bases = (struct unwinder_bases){};
     return find_description(known->module.frame_index, address, &bases->function);
 }
 
@@ -106,8 +106,7 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *frame, void *data)
 }
 
 /* It goes outwards and stops at the first difference, so it reads only frames that are there. */
-__attribute__((no_sanitize("address", "thread"))) static bool
-is_repeated(const struct kt_walk *walk)
+[[gnu::no_sanitize("address", "thread")]] static bool is_repeated(const struct kt_walk *walk)
 {
     for (uint32_t i = 0; i < walk->depth; i++)
         if (walk->places[i] == UINT32_MAX ||
@@ -116,12 +115,12 @@ is_repeated(const struct kt_walk *walk)
     return true;
 }
 
-__attribute__((noinline)) static void unwind(struct search *search, struct kt_walk *walk)
+[[gnu::noinline]] static void unwind(struct search *search, struct kt_walk *walk)
 {
     this_search = search;
     if (!_setjmp(search->way_out))
         _Unwind_Backtrace(note_frame, walk);
-    this_search = NULL;
+    this_search = nullptr;
 }
 
 static const struct kt_walk *find_walk(struct search *search, struct kt_walks *walks,
@@ -155,8 +154,8 @@ static void put_frame(struct known_module *known, uintptr_t address, struct kt_p
         pen->at = line;
 }
 
-__attribute__((noinline)) void kt_native_frames(struct kt_walks *walks, uintptr_t last_function,
-                                                struct kt_pen *pen)
+[[gnu::noinline]] void kt_native_frames(struct kt_walks *walks, uintptr_t last_function,
+                                        struct kt_pen *pen)
 {
     struct search search;
     search.module_count = 0;

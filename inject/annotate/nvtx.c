@@ -34,7 +34,7 @@ static struct message message_W(const wchar_t *text)
 static struct message message_Ex(const nvtxEventAttributes_t *attributes)
 {
     return attributes ? (struct message){attributes->messageType, attributes->message}
-                      : message_A(NULL);
+                      : message_A(nullptr);
 }
 
 /* Returns the length of what fitted. */
@@ -55,7 +55,7 @@ static size_t spell(struct message message, char *out, size_t size)
 
 static const char *domain_name(nvtxDomainHandle_t domain)
 {
-    return domain && kt_registry_has(domain) ? (const char *)domain : NULL;
+    return domain && kt_registry_has(domain) ? (const char *)domain : nullptr;
 }
 
 static struct kt_remark *fill(struct kt_remark *remark, nvtxDomainHandle_t domain,
@@ -110,15 +110,15 @@ static void name_stream(CUstream stream, struct message message)
 #define DEFINE_EVENTS(form, type)                                                                  \
     static void Mark##form(const type *text)                                                       \
     {                                                                                              \
-        mark(NULL, message_##form(text));                                                          \
+        mark(nullptr, message_##form(text));                                                       \
     }                                                                                              \
     static nvtxRangeId_t RangeStart##form(const type *text)                                        \
     {                                                                                              \
-        return start(NULL, message_##form(text));                                                  \
+        return start(nullptr, message_##form(text));                                               \
     }                                                                                              \
     static int RangePush##form(const type *text)                                                   \
     {                                                                                              \
-        return push(NULL, message_##form(text));                                                   \
+        return push(nullptr, message_##form(text));                                                \
     }
 DEFINE_EVENTS(A, char)
 DEFINE_EVENTS(W, wchar_t)
@@ -137,10 +137,8 @@ DEFINE_EVENTS(Ex, nvtxEventAttributes_t)
     {                                                                                              \
         return register_text(message_##form(text));                                                \
     }                                                                                              \
-    static nvtxStringHandle_t DomainRegisterString##form(nvtxDomainHandle_t domain,                \
-                                                         const type *text)                         \
+    static nvtxStringHandle_t DomainRegisterString##form(nvtxDomainHandle_t, const type *text)     \
     {                                                                                              \
-        (void)domain;                                                                              \
         return register_text(message_##form(text));                                                \
     }
 DEFINE_NAMING(A, char)
@@ -148,7 +146,7 @@ DEFINE_NAMING(W, wchar_t)
 
 static int RangePop(void)
 {
-    return kt_range_pop(NULL);
+    return kt_range_pop(nullptr);
 }
 
 static void DomainMarkEx(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes)
@@ -162,9 +160,8 @@ static nvtxRangeId_t DomainRangeStartEx(nvtxDomainHandle_t domain,
     return start(domain, message_Ex(attributes));
 }
 
-static void DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
+static void DomainRangeEnd(nvtxDomainHandle_t, nvtxRangeId_t id)
 {
-    (void)domain;
     kt_range_end(id);
 }
 
@@ -222,7 +219,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
     errno = saved_errno;
     for (const struct hook *hook = hooks; hook < hooks + sizeof hooks / sizeof *hooks; hook++) {
         NvtxFunctionTable table;
-        unsigned size; /* Tables have one more entry than this, which is NULL. */
+        unsigned size; /* Tables have one more entry than this, which is nullptr. */
         if (callbacks->GetModuleFunctionTable(hook->module, &table, &size) && hook->id <= size &&
             table[hook->id])
             *table[hook->id] = hook->function;

@@ -9,14 +9,14 @@ enum { FREE, BUSY, OPEN, ENDED, STATES };
 enum { WORD = sizeof(uint64_t), HEAD_WORDS = offsetof(struct kt_remark, name) / WORD };
 enum { SLOTS_APART = 24 };
 
-static _Alignas(64) struct kt_range_slot slots[KT_RANGE_SLOTS];
-_Static_assert(sizeof *slots == 512, "slots share no cache line");
+static alignas(64) struct kt_range_slot slots[KT_RANGE_SLOTS];
+static_assert(sizeof *slots == 512, "slots share no cache line");
 
 static atomic_bool is_full;
 static atomic_uint threads_seen;
 
 /* Each thread keeps to its own stretch of the table, which stays in its cache. */
-static _Thread_local struct kt_range_slot *likely_free __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] static thread_local struct kt_range_slot *likely_free;
 
 static void store(struct kt_range_slot *slot, const struct kt_remark *range)
 {
@@ -38,7 +38,7 @@ static void load(const struct kt_range_slot *slot, struct kt_remark *range)
 struct kt_range_slot *kt_range_slot_take(const struct kt_remark *range)
 {
     if (is_full)
-        return NULL;
+        return nullptr;
     struct kt_range_slot *slot = likely_free;
     if (!slot)
         slot = &slots[threads_seen++ * SLOTS_APART % KT_RANGE_SLOTS];
@@ -53,7 +53,7 @@ struct kt_range_slot *kt_range_slot_take(const struct kt_remark *range)
         }
         if (tries == KT_RANGE_SLOTS) {
             is_full = true;
-            return NULL;
+            return nullptr;
         }
         slot = slot + 1 == slots + KT_RANGE_SLOTS ? slots : slot + 1;
     }

@@ -2,7 +2,6 @@
 #define KT_OPEN_RANGES_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "remark.h"
 
@@ -17,10 +16,10 @@ struct kt_range_slot {
     struct kt_range_slot *below;
     const char *domain;
     int level;
-    _Alignas(8) _Atomic uint64_t words[sizeof(struct kt_remark) / sizeof(uint64_t)];
+    alignas(8) _Atomic uint64_t words[sizeof(struct kt_remark) / sizeof(uint64_t)];
 };
 
-/* Shows the worker a range, which is open unless it has an end. NULL if the table is full. */
+/* Shows the worker a range, which is open unless it has an end. nullptr if the table is full. */
 struct kt_range_slot *kt_range_slot_take(const struct kt_remark *range);
 
 /* Copies an open range out, and frees its slot. For the thread that took it. */

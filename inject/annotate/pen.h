@@ -1,7 +1,6 @@
 #ifndef KT_PEN_H
 #define KT_PEN_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -52,12 +52,12 @@ static const struct layout *find_layout(const char *version, const char *type_ty
     char stage = version[strspn(version, "0123456789.")];
     /* Free-threaded builds, and those that trace references, start each object differently. */
     if (stage == 'a' || stage == 'b' || POINTER(python.code_type, OBJECT_TYPE) != type_type)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
         if (kt_starts_with(version, layouts[i].version) &&
             FIELD(size_t, python.code_type, TYPE_SIZE) == layouts[i].code_size)
             return &layouts[i];
-    return NULL;
+    return nullptr;
 }
 
 void kt_python_start(void)
@@ -66,7 +66,7 @@ void kt_python_start(void)
     if (python.is_running || (!kt_find_symbol(library, "Py_IsInitialized") &&
                               !(library = kt_open_loaded("/libpython3"))))
         return;
-#define FIND(variable, name) ((variable) = (__typeof__(variable))kt_find_symbol(library, name))
+#define FIND(variable, name) ((variable) = (typeof(variable))kt_find_symbol(library, name))
     const char *(*version)(void);
     const char *type_type;
     FIND(python.holds_gil, "PyGILState_Check");
@@ -107,7 +107,7 @@ static void put_string(struct kt_pen *pen, const char *string, char separator)
 struct view {
     pid_t copies_from; /* 0 to read in place. */
     uintptr_t starts[COPIES];
-    _Alignas(void *) char copies[COPIES][COPY_BYTES];
+    alignas(void *) char copies[COPIES][COPY_BYTES];
 };
 
 /* Where to read a field of the thread's state or of a frame. One that is gone reads as 0. */
@@ -157,7 +157,7 @@ static void put_frames(struct kt_pen *pen, struct view *view, const char *thread
 {
     const struct layout *layout = python.layout;
     const char *holder = layout->c_frame ? SEEN(const char *, thread, layout->c_frame) : thread;
-    const char *frame = holder ? SEEN(const char *, holder, layout->innermost) : NULL;
+    const char *frame = holder ? SEEN(const char *, holder, layout->innermost) : nullptr;
     for (int depth = 0; frame && depth < MAX_FRAMES; depth++) {
         put_frame(pen, view, frame);
         frame = SEEN(const char *, frame, layout->caller);
@@ -166,7 +166,7 @@ static void put_frames(struct kt_pen *pen, struct view *view, const char *thread
 
 uintptr_t kt_python_frames(struct kt_pen *pen)
 {
-    const char *thread = python.layout && python.is_running() ? python.this_thread() : NULL;
+    const char *thread = python.layout && python.is_running() ? python.this_thread() : nullptr;
     if (!thread)
         return 0;
     struct view view;

@@ -11,12 +11,12 @@
 /* A thread that forgets to pop leaves room for the others. */
 enum { MAX_DEPTH = 1024 };
 
-static _Thread_local struct {
+static thread_local struct {
     struct kt_range_slot *top; /* Of all domains. */
     uint32_t tid;
     int depth;
     int untracked; /* Pushed since there was no room. */
-} own __attribute__((tls_model("initial-exec")));
+} own [[gnu::tls_model("initial-exec")]];
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -27,9 +27,8 @@ static void finish(struct kt_remark *range)
     kt_annotations_add(range);
 }
 
-static void pop_all(void *unused)
+static void pop_all(void *)
 {
-    (void)unused;
     own.untracked = 0;
     while (own.top)
         kt_range_pop(own.top->domain);
@@ -44,7 +43,7 @@ static void forget_tid(void)
 static void prepare(void)
 {
     has_exit_key = pthread_key_create(&exit_key, pop_all) == 0;
-    pthread_atfork(NULL, NULL, forget_tid);
+    pthread_atfork(nullptr, nullptr, forget_tid);
     kt_annotations_expect();
 }
 
@@ -93,7 +92,7 @@ int kt_range_push(struct kt_remark *range)
     int level = next_level(range->domain);
     begin(range, KT_RANGE, 0);
     bool has_room = !own.untracked && own.depth < MAX_DEPTH;
-    struct kt_range_slot *slot = has_room ? kt_range_slot_take(range) : NULL;
+    struct kt_range_slot *slot = has_room ? kt_range_slot_take(range) : nullptr;
     if (!slot) {
         kt_annotations_count_overflow();
         return level + own.untracked++;

@@ -1,8 +1,6 @@
 #ifndef KT_REGISTRY_H
 #define KT_REGISTRY_H
 
-#include <stdbool.h>
-
 /* NVTX's registered strings and the names of its domains, whose handles are valid for ever. Nothing
  * here takes a lock. */
 

@@ -11,7 +11,7 @@ enum { KT_REMARK_NAME_BYTES = 448 };
 
 struct kt_remark {
     int64_t start_ns, end_ns;
-    const char *domain; /* Lasts for ever. NULL is the default one. */
+    const char *domain; /* Lasts for ever. nullptr is the default one. */
     uint32_t tid;
     uint8_t kind, flags;
     uint16_t name_length;

@@ -11,8 +11,8 @@
 enum { STACKS = 512, TEXT_BYTES = 32768, PYTHON_BYTES = 20480 };
 
 /* A call this long always gets its stack. Shorter ones share a 400th of their thread's time. */
-#define LONG_BLOCK_NS KT_MILLISECOND
-#define MOST_CREDIT_NS KT_MILLISECOND
+constexpr int64_t LONG_BLOCK_NS = KT_MILLISECOND;
+constexpr int64_t MOST_CREDIT_NS = KT_MILLISECOND;
 enum { TIME_PER_CREDIT = 400 };
 
 /* The text is made on the spot: by the time that the worker comes, a library may be unloaded and a
@@ -74,7 +74,7 @@ uint16_t kt_stack_take(struct kt_stack_taker *taker, int64_t start_ns, int64_t e
 
 const char *kt_stack_borrow_text(uint16_t stack)
 {
-    return stack ? texts[stack - 1] : NULL;
+    return stack ? texts[stack - 1] : nullptr;
 }
 
 void kt_stack_release(uint16_t stack)

@@ -7,7 +7,7 @@
 /* Decides which blocked calls get a stack, and carries the texts to the worker thread. */
 
 /* The reader calls no shorter call blocked. */
-#define KT_BLOCKED_NS (50 * KT_MICROSECOND)
+constexpr int64_t KT_BLOCKED_NS = 50 * KT_MICROSECOND;
 
 /* What only its own thread touches. Starts as zeros. */
 struct kt_stack_taker {

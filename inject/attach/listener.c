@@ -108,7 +108,7 @@ static bool open_socket(void)
 
 static void admit(void)
 {
-    int connection = accept4(slots[SOCKET].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int connection = accept4(slots[SOCKET].fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection < 0) {
         kt_pause(WATCH_MS * KT_MILLISECOND); /* It stays pending if descriptors have run out. */
         return;
@@ -142,7 +142,7 @@ static bool converse(int index, int *owner)
 static void leave_if_asked(const struct slot *connection)
 {
     struct kt_control_message message;
-    if (!is_held(connection) || !kt_control_receive(connection->fd, &message, NULL) ||
+    if (!is_held(connection) || !kt_control_receive(connection->fd, &message, nullptr) ||
         message.type != KT_CONTROL_LEAVE)
         return;
     kt_recorder_leave();
@@ -195,7 +195,7 @@ static void *run(void *unused)
 
 static void prepare_for_forks(void)
 {
-    pthread_atfork(NULL, NULL, release_all);
+    pthread_atfork(nullptr, nullptr, release_all);
 }
 
 static const char *start(void)
@@ -204,8 +204,8 @@ static const char *start(void)
     pthread_once(&once, prepare_for_forks);
     if (!open_socket())
         return "cannot make a socket in /dev/shm, /tmp or the working folder";
-    if (kt_start_thread(run, NULL))
-        return NULL;
+    if (kt_start_thread(run, nullptr))
+        return nullptr;
     release_all();
     return "cannot start a thread";
 }
@@ -216,7 +216,7 @@ KT_EXPORT const char *ktrace_listen(void)
     /* If the program has closed the descriptors, the thread soon sees so and ends. */
     while (listening_pid == getpid() && !is_reachable())
         kt_pause(KT_MILLISECOND);
-    const char *trouble = atomic_exchange(&listening_pid, getpid()) == getpid() ? NULL : start();
+    const char *trouble = atomic_exchange(&listening_pid, getpid()) == getpid() ? nullptr : start();
     if (trouble)
         listening_pid = 0;
     errno = saved_errno;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -15,23 +16,23 @@
 #include "symbols.h"
 
 static struct {
-    __typeof__(_exit) *exit;
-    __typeof__(execve) *execve, *execvpe;
-    __typeof__(fexecve) *fexecve;
+    typeof(_exit) *exit;
+    typeof(execve) *execve, *execvpe;
+    typeof(fexecve) *fexecve;
     int (*execveat)(int, const char *, char *const[], char *const[], int);
 } next;
 
 /* Ahead of time, since dlsym is safe neither in a signal handler nor after vfork. Only another
  * library's constructor can come earlier. */
-__attribute__((constructor)) static void find_next(void)
+[[gnu::constructor]] static void find_next(void)
 {
     if (next.exit)
         return;
-    next.execve = (__typeof__(next.execve))kt_find_symbol(RTLD_NEXT, "execve");
-    next.execvpe = (__typeof__(next.execvpe))kt_find_symbol(RTLD_NEXT, "execvpe");
-    next.fexecve = (__typeof__(next.fexecve))kt_find_symbol(RTLD_NEXT, "fexecve");
-    next.execveat = (__typeof__(next.execveat))kt_find_symbol(RTLD_NEXT, "execveat");
-    next.exit = (__typeof__(next.exit))kt_find_symbol(RTLD_NEXT, "_exit");
+    next.execve = (typeof(next.execve))kt_find_symbol(RTLD_NEXT, "execve");
+    next.execvpe = (typeof(next.execvpe))kt_find_symbol(RTLD_NEXT, "execvpe");
+    next.fexecve = (typeof(next.fexecve))kt_find_symbol(RTLD_NEXT, "fexecve");
+    next.execveat = (typeof(next.execveat))kt_find_symbol(RTLD_NEXT, "execveat");
+    next.exit = (typeof(next.exit))kt_find_symbol(RTLD_NEXT, "_exit");
 }
 
 KT_EXPORT void _exit(int status)
@@ -39,7 +40,7 @@ KT_EXPORT void _exit(int status)
     find_next();
     kt_recorder_end(false);
     next.exit(status);
-    __builtin_unreachable();
+    unreachable();
 }
 
 KT_EXPORT void _Exit(int status)
@@ -69,20 +70,20 @@ KT_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 
 KT_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    bool has_ended_trace = before_exec(strchr(file, '/') ? file : NULL);
+    bool has_ended_trace = before_exec(strchr(file, '/') ? file : nullptr);
     return after_exec(has_ended_trace, next.execvpe(file, argv, envp));
 }
 
 KT_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    bool has_ended_trace = before_exec(NULL);
+    bool has_ended_trace = before_exec(nullptr);
     return after_exec(has_ended_trace, next.fexecve(fd, argv, envp));
 }
 
 #if __GLIBC_PREREQ(2, 34)
 KT_EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
-    bool has_ended_trace = before_exec(NULL);
+    bool has_ended_trace = before_exec(nullptr);
     return after_exec(has_ended_trace, next.execveat(fd, path, argv, envp, flags));
 }
 #endif
@@ -97,7 +98,7 @@ KT_EXPORT int execvp(const char *file, char *const argv[])
     return execvpe(file, argv, environ);
 }
 
-static int exec_list(__typeof__(execve) *exec, const char *path, const char *first, va_list rest,
+static int exec_list(typeof(execve) *exec, const char *path, const char *first, va_list rest,
                      bool has_environment)
 {
     va_list counted;

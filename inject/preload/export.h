@@ -2,6 +2,6 @@
 #define KT_EXPORT_H
 
 /* libktrace.map must list the symbol too. */
-#define KT_EXPORT __attribute__((visibility("default")))
+#define KT_EXPORT [[gnu::visibility("default")]]
 
 #endif /* KT_EXPORT_H */

@@ -52,20 +52,20 @@ int InitializeInjection(void)
  */
 static void set_variable(const char *name, const char *value)
 {
-    __typeof__(setenv) *set = (__typeof__(setenv) *)kt_find_symbol(RTLD_NEXT, "setenv");
+    typeof(setenv) *set = (typeof(setenv) *)kt_find_symbol(RTLD_NEXT, "setenv");
     const char *old = kt_variable(name);
     if (set && (!old || strcmp(old, value) != 0))
         set(name, value, 1);
 }
 
-/* Returns NULL, or else the other tool that the variable names. */
+/* Returns nullptr, or else the other tool that the variable names. */
 static const char *claim(const char *variable, const char *path)
 {
     const char *owner = kt_variable(variable);
     if (owner && strcmp(owner, path) != 0 && !strstr(owner, "libktrace.so"))
         return owner;
     set_variable(variable, path);
-    return NULL;
+    return nullptr;
 }
 
 static void ask_for_injection(void)
@@ -84,7 +84,8 @@ static void ask_for_injection(void)
 /* Each command typed into such a shell is a job of its own. */
 static bool is_interactive_shell(int argc, char **argv)
 {
-    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "tcsh", "fish", NULL};
+    static const char *const shells[] = {"sh",  "bash", "dash", "zsh",
+                                         "ksh", "tcsh", "fish", nullptr};
     const char *name = program_invocation_short_name + (program_invocation_short_name[0] == '-');
     const char *const *shell = shells;
     while (*shell && strcmp(*shell, name) != 0)
@@ -104,7 +105,7 @@ static void hand_job_to_children(void)
         set_variable(KT_OUTPUT_VARIABLE, text);
 }
 
-__attribute__((constructor)) static void prepare(int argc, char **argv)
+[[gnu::constructor]] static void prepare(int argc, char **argv)
 {
     int saved_errno = errno;
     kt_message_remember_stderr();
@@ -118,7 +119,7 @@ __attribute__((constructor)) static void prepare(int argc, char **argv)
 }
 
 /* The driver never calls a second tool, so this is the only chance to say why there is no trace. */
-__attribute__((destructor)) static void explain_absence(void)
+[[gnu::destructor]] static void explain_absence(void)
 {
     char text[PATH_MAX];
     if (!other_tool[0] || !kt_find_loaded(other_tool, text) || !kt_find_loaded("/libcuda.so", text))

@@ -54,13 +54,13 @@ static void *find_real(const struct hook *hook, const void *caller)
 {
     void *real = kt_find_symbol(RTLD_NEXT, hook->name);
     Dl_info object;
-    void *library = NULL;
+    void *library = nullptr;
     if (!real && dladdr(caller, &object) && (library = kt_open_loaded(object.dli_fname)))
         real = kt_find_symbol(library, hook->name);
     if (real && real != (void *)hook->interposer)
         return real;
     library = kt_open_loaded("/libcupti.so");
-    return library ? kt_find_symbol(library, hook->name) : NULL;
+    return library ? kt_find_symbol(library, hook->name) : nullptr;
 }
 
 #define FORWARD(function, name, real)                                                              \
@@ -72,7 +72,7 @@ static void *find_real(const struct hook *hook, const void *caller)
 #define DEFINE_HOOK(name)                                                                          \
     KT_EXPORT starter name;                                                                        \
     static starter name##_0, name##_1;                                                             \
-    static struct hook name##_hook = {#name, name, {name##_0, name##_1}, {NULL}};                  \
+    static struct hook name##_hook = {#name, name, {name##_0, name##_1}, {nullptr}};               \
     FORWARD(name, name, find_real(&name##_hook, __builtin_return_address(0)))                      \
     FORWARD(name##_0, name, name##_hook.looked_up[0])                                              \
     FORWARD(name##_1, name, name##_hook.looked_up[1])
@@ -84,7 +84,7 @@ static struct hook *const hooks[] = {STARTERS(LIST_HOOK)};
 static void *stand_in_for(struct hook *hook, void *real)
 {
     for (size_t copy = 0; copy < COPIES; copy++) {
-        void *known = NULL;
+        void *known = nullptr;
         if (atomic_compare_exchange_strong(&hook->looked_up[copy], &known, real) || known == real)
             return (void *)hook->stand_ins[copy];
     }

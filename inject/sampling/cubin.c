@@ -64,7 +64,7 @@ static void find_parts(struct kt_section image, struct kt_section parts[PARTS])
 
 struct kt_cubin *kt_cubin_create(const void *image, size_t size)
 {
-    struct kt_section parts[PARTS] = {0};
+    struct kt_section parts[PARTS] = {};
     find_parts((struct kt_section){image, size}, parts);
     size_t symbol_count = parts[SYMBOLS].size / sizeof(Elf64_Sym);
     size_t bytes = sizeof(struct kt_cubin) + symbol_count * sizeof(struct kernel *);
@@ -72,7 +72,7 @@ struct kt_cubin *kt_cubin_create(const void *image, size_t size)
         bytes += parts[part].size + 1;
     struct kt_cubin *cubin = calloc(1, bytes);
     if (!cubin)
-        return NULL;
+        return nullptr;
     cubin->bytes = bytes;
     cubin->symbol_count = symbol_count;
     cubin->kernels = (struct kernel **)(cubin + 1);
@@ -106,14 +106,14 @@ size_t kt_cubin_bytes(const struct kt_cubin *cubin)
     return cubin->bytes;
 }
 
-/* Returns its name, or NULL if there is no such symbol. */
+/* Returns its name, or nullptr if there is no such symbol. */
 static const char *read_symbol(const struct kt_cubin *cubin, uint64_t index, Elf64_Sym *symbol)
 {
     struct kt_section names = cubin->parts[SYMBOL_NAMES];
     return read_at(cubin->parts[SYMBOLS], index * sizeof *symbol, symbol, sizeof *symbol) &&
                    symbol->st_name < names.size
                ? (const char *)names.bytes + symbol->st_name
-               : NULL;
+               : nullptr;
 }
 
 /* Where sections are too many to number, only a symbol itself is known to be in its own. */
@@ -145,7 +145,7 @@ static bool read_lines(const struct kt_cubin *cubin, const Elf64_Sym *own, enum 
                        struct kt_spans *spans)
 {
     size_t step = part == RELOCATIONS ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
-    Elf64_Rela relocation = {0};
+    Elf64_Rela relocation = {};
     for (size_t at = 0; read_at(cubin->parts[part], at, &relocation, step); at += step) {
         Elf64_Sym symbol;
         if (read_symbol(cubin, ELF64_R_SYM(relocation.r_info), &symbol) &&
@@ -178,7 +178,7 @@ static struct kernel *read_kernel(struct kt_cubin *cubin, const Elf64_Sym *symbo
         !read_lines(cubin, symbol, RELOCATIONS, &kernel->lines) ||
         !read_lines(cubin, symbol, ADDEND_RELOCATIONS, &kernel->lines)) {
         destroy_kernel(kernel);
-        return NULL;
+        return nullptr;
     }
     settle(cubin, &kernel->callees);
     settle(cubin, &kernel->lines);
@@ -196,7 +196,7 @@ static const struct kt_span *find_span(const struct kt_spans *spans, uint64_t ad
 {
     return spans->all.count ? bsearch(&address, spans->all.items, spans->all.count,
                                       sizeof(struct kt_span), compare_address)
-                            : NULL;
+                            : nullptr;
 }
 
 bool kt_cubin_locate(struct kt_cubin *cubin, uint32_t symbol, const char *name, uint64_t offset,

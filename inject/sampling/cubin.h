@@ -6,7 +6,7 @@
 /* The symbols and lines of a GPU module, without its code. One thread at a time. */
 struct kt_cubin;
 
-/* Copies what it needs. An image that makes no sense has no symbols. NULL if memory ran out. */
+/* Copies what it needs. An image that makes no sense has no symbols. nullptr if memory ran out. */
 struct kt_cubin *kt_cubin_create(const void *image, size_t size);
 void kt_cubin_destroy(struct kt_cubin *cubin);
 

@@ -8,7 +8,7 @@
 #include "../text.h"
 #include "cubin.h"
 
-#define LINGERING_NS (2 * KT_SECOND)
+constexpr int64_t LINGERING_NS = 2 * KT_SECOND;
 
 enum { BUCKETS = 1024, MOST_BYTES = 256 << 20 };
 
@@ -64,10 +64,10 @@ static void forget_unloaded(void)
 static struct module *add(const CUpti_ModuleResourceData *loaded, uint64_t checksum)
 {
     forget_unloaded();
-    struct module *module = held_bytes < MOST_BYTES ? calloc(1, sizeof *module) : NULL;
+    struct module *module = held_bytes < MOST_BYTES ? calloc(1, sizeof *module) : nullptr;
     if (!module || !(module->cubin = kt_cubin_create(loaded->pCubin, loaded->cubinSize))) {
         free(module);
-        return NULL;
+        return nullptr;
     }
     held_bytes += kt_cubin_bytes(module->cubin);
     module->checksum = checksum;

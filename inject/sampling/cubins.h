@@ -4,7 +4,6 @@
 #include <cupti.h>
 #include <cupti_pcsampling.h>
 #include <limits.h>
-#include <stdbool.h>
 
 /* The GPU modules that the program has loaded, known by their checksum. From any thread. */
 

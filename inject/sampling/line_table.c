@@ -56,13 +56,13 @@ static uint64_t take_leb(struct input *input, bool is_signed)
     return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
 }
 
-/* NULL for the empty one that ends a list. */
+/* nullptr for the empty one that ends a list. */
 static const char *take_text(struct input *input)
 {
     const char *text = (const char *)input->at;
     size_t length = strnlen(text, (size_t)(input->end - input->at));
     take_part(input, length + 1);
-    return length ? text : NULL;
+    return length ? text : nullptr;
 }
 
 static bool read_files(struct input *header, struct unit *unit)
@@ -175,9 +175,9 @@ static bool add_span(const struct unit *unit, struct kt_section names, const str
 bool kt_line_table_read(struct kt_section table, struct kt_section names, uint64_t position,
                         uint64_t base, struct kt_spans *spans)
 {
-    struct unit unit = {0};
+    struct unit unit = {};
     bool has_memory = open_unit(table, position, &unit);
-    struct row last = {0}, row = {.address = base + take(&unit.program, 8), .line = 1, .file = 1};
+    struct row last = {}, row = {.address = base + take(&unit.program, 8), .line = 1, .file = 1};
     while (has_memory && unit.program.at != unit.program.end) {
         if (run_opcode(&unit, &row)) {
             has_memory = add_span(&unit, names, &last, row.address, spans);

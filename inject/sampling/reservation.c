@@ -20,7 +20,7 @@ static ino_t inode_of(int fd)
 /* An abstract socket's name is the lock: it needs no file, and nobody listens there. */
 bool kt_reservation_take(struct kt_reservation *reservation, uint32_t device)
 {
-    CUuuid uuid = {0};
+    CUuuid uuid = {};
     uint64_t halves[2];
     kt_cuda.cuDeviceGetUuid_v2(&uuid, (CUdevice)device);
     memcpy(halves, &uuid, sizeof halves);

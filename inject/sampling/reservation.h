@@ -1,7 +1,6 @@
 #ifndef KT_RESERVATION_H
 #define KT_RESERVATION_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

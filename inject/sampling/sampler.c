@@ -41,7 +41,7 @@ struct kt_sampler {
 
 #define CALL(function, sampler, ...)                                                               \
     kt_cuda.cuptiPCSampling##function(&(CUpti_PCSampling##function##Params){                       \
-        CUpti_PCSampling##function##ParamsSize, NULL, (sampler)->context, __VA_ARGS__})
+        CUpti_PCSampling##function##ParamsSize, nullptr, (sampler)->context, __VA_ARGS__})
 
 static uint32_t stall_named(const char *name)
 {
@@ -54,7 +54,7 @@ static uint32_t stall_named(const char *name)
 /* A sample has exactly one reason, once the totals and the _not_issued twins are left out. */
 static CUptiResult choose_reasons(struct kt_sampler *sampler)
 {
-    char names[MOST_REASONS][CUPTI_STALL_REASON_STRING_SIZE] = {0}, *pointers[MOST_REASONS];
+    char names[MOST_REASONS][CUPTI_STALL_REASON_STRING_SIZE] = {}, *pointers[MOST_REASONS];
     uint32_t indices[MOST_REASONS];
     size_t count = 0;
     for (size_t i = 0; i < MOST_REASONS; i++)
@@ -105,7 +105,7 @@ static CUptiResult configure(struct kt_sampler *sampler)
     };
     return kt_cuda.cuptiPCSamplingSetConfigurationAttribute(
         &(CUpti_PCSamplingConfigurationInfoParams){CUpti_PCSamplingConfigurationInfoParamsSize,
-                                                   NULL, sampler->context,
+                                                   nullptr, sampler->context,
                                                    sizeof settings / sizeof *settings, settings});
 }
 
@@ -127,7 +127,7 @@ struct kt_sampler *kt_sampler_create(CUcontext context, uint32_t device,
     struct kt_sampler *sampler = kt_pages_create(sizeof *sampler);
     if (!sampler) {
         kt_shortfalls_note(KT_SAMPLER_FAILED, "out of memory");
-        return NULL;
+        return nullptr;
     }
     sampler->context = context;
     sampler->device = device;
@@ -136,18 +136,18 @@ struct kt_sampler *kt_sampler_create(CUcontext context, uint32_t device,
     if (result == CUPTI_SUCCESS)
         return sampler;
     if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-        kt_shortfalls_note(KT_NO_RIGHTS, NULL);
+        kt_shortfalls_note(KT_NO_RIGHTS, nullptr);
     else if (result ==
              CUPTI_ERROR_HARDWARE_BUSY) /* CUPTI then falls silent, and does not say so. */
         kt_request_stop_for_trouble(
             "CUPTI gave up because another tool has the GPU's counters: end Nsight Compute, run "
             "`dcgmi profile --pause`, or do without KTRACE_SAMPLE");
     else if (kt_cuda.cupti_version == KT_CUPTI_12_8) /* Its update has the same number. */
-        kt_shortfalls_note(KT_CUPTI_TOO_OLD, NULL);
+        kt_shortfalls_note(KT_CUPTI_TOO_OLD, nullptr);
     else
         kt_shortfalls_note(KT_SAMPLER_REFUSED, kt_cupti_result_name(result));
     kt_pages_destroy(sampler, sizeof *sampler);
-    return NULL;
+    return nullptr;
 }
 
 static uint32_t stall_of(const struct kt_sampler *sampler, uint32_t reason)
@@ -213,7 +213,7 @@ static bool check(struct kt_sampler *sampler, CUptiResult result)
     if (result == CUPTI_SUCCESS || !*sampler->is_wanted)
         return result == CUPTI_SUCCESS;
     if (result == CUPTI_ERROR_OUT_OF_MEMORY) {
-        kt_shortfalls_note(KT_SAMPLER_OVERFLOWED, NULL);
+        kt_shortfalls_note(KT_SAMPLER_OVERFLOWED, nullptr);
     } else {
         kt_shortfalls_note(KT_SAMPLER_FAILED, kt_cupti_result_name(result));
         sampler->has_failed = true;

@@ -3,16 +3,17 @@
 
 #include <cupti.h>
 #include <stdatomic.h>
-#include <stdbool.h>
+
+#include "../clock.h"
 
 /* CUPTI's continuous PC sampling of one context. One thread at a time. Whatever goes wrong is noted
  * as a shortfall. */
 struct kt_sampler;
 
 /* How long a sample takes to pass through CUPTI's threads. */
-#define KT_SAMPLER_LAG_NS (60 * KT_MILLISECOND)
+constexpr int64_t KT_SAMPLER_LAG_NS = 60 * KT_MILLISECOND;
 
-/* Waits for the GPU. Returns NULL on failure. Samples count only while *is_wanted. */
+/* Waits for the GPU. Returns nullptr on failure. Samples count only while *is_wanted. */
 struct kt_sampler *kt_sampler_create(CUcontext context, uint32_t device,
                                      const atomic_bool *is_wanted);
 

@@ -16,11 +16,11 @@
 #include "shortfalls.h"
 #include "tally.h"
 
-#define NAP_NS (10 * KT_MILLISECOND)
-#define COLLECTING_NS (200 * KT_MILLISECOND)
-#define CATCH_UP_PATIENCE_NS (500 * KT_MILLISECOND)
-#define STOP_PATIENCE_NS (300 * KT_MILLISECOND)
-#define DESTROY_PATIENCE_NS (1500 * KT_MILLISECOND)
+constexpr int64_t NAP_NS = 10 * KT_MILLISECOND;
+constexpr int64_t COLLECTING_NS = 200 * KT_MILLISECOND;
+constexpr int64_t CATCH_UP_PATIENCE_NS = 500 * KT_MILLISECOND;
+constexpr int64_t STOP_PATIENCE_NS = 300 * KT_MILLISECOND;
+constexpr int64_t DESTROY_PATIENCE_NS = 1500 * KT_MILLISECOND;
 
 enum { MOST_CONTEXTS = 256 };
 
@@ -29,7 +29,7 @@ enum order { REFUSED, COLLECT, QUIT };
 /* A context that has launched. If it is sampled, a thread collects for it until told otherwise:
  * CUPTI can keep that waiting for as long as a kernel runs, which the worker cannot afford. */
 static struct source {
-    _Atomic(CUcontext) context; /* NULL in a free one. */
+    _Atomic(CUcontext) context; /* nullptr in a free one. */
     _Atomic enum order order;
     atomic_bool has_thread;
     _Atomic int64_t collected_ns; /* When the last whole collection began. */
@@ -49,7 +49,7 @@ static struct source *find(CUcontext context)
     for (size_t i = 0; i < source_count; i++)
         if (sources[i].context == context)
             return &sources[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool dismiss(struct source *source)
@@ -83,7 +83,7 @@ static void *collect(void *given)
         }
     }
     source->has_thread = false;
-    return NULL;
+    return nullptr;
 }
 
 static void start_source(struct source *source, CUcontext context)
@@ -92,7 +92,7 @@ static void start_source(struct source *source, CUcontext context)
     kt_cuda.cuptiGetDeviceId(context, &device);
     source->order = REFUSED;
     if (!kt_reservation_take(&source->reservation, device)) {
-        kt_shortfalls_note(KT_GPU_TAKEN, NULL);
+        kt_shortfalls_note(KT_GPU_TAKEN, nullptr);
     } else if (!(source->sampler = kt_sampler_create(context, device, &keeps_samples))) {
         kt_reservation_release(&source->reservation);
     } else {
@@ -115,7 +115,7 @@ static struct source *find_free(void)
     for (size_t i = 0; i < source_count; i++)
         if (!sources[i].context && !sources[i].has_thread)
             return &sources[i];
-    return source_count < MOST_CONTEXTS ? &sources[source_count++] : NULL;
+    return source_count < MOST_CONTEXTS ? &sources[source_count++] : nullptr;
 }
 
 static bool runs_kernels(const struct kt_api *api, CUpti_CallbackData data)
@@ -148,12 +148,12 @@ static void forget_refusals(void)
 {
     for (size_t i = 0; i < source_count; i++)
         if (sources[i].context && sources[i].order == REFUSED)
-            sources[i].context = NULL;
+            sources[i].context = nullptr;
 }
 
 static void end_context(CUcontext context)
 {
-    struct source *source = context ? find(context) : NULL;
+    struct source *source = context ? find(context) : nullptr;
     if (!source)
         return;
     bool is_ours = dismiss(source);
@@ -162,7 +162,7 @@ static void end_context(CUcontext context)
         kt_shortfalls_note(KT_SAMPLER_FAILED, "CUPTI did not answer in time");
     else if (is_ours)
         turn_off(source);
-    atomic_compare_exchange_strong(&source->context, &context, NULL);
+    atomic_compare_exchange_strong(&source->context, &context, nullptr);
     if (is_ours)
         forget_refusals();
 }
@@ -188,7 +188,7 @@ static void forget_in_child(void)
 
 void kt_sampling_ask(void)
 {
-    is_asked_for = pthread_atfork(NULL, NULL, forget_in_child) == 0;
+    is_asked_for = pthread_atfork(nullptr, nullptr, forget_in_child) == 0;
 }
 
 bool kt_sampling_is_asked_for(void)
@@ -227,7 +227,7 @@ static void catch_up(void)
         kt_pause(KT_MILLISECOND);
     is_in_a_hurry = false;
     if (is_any_behind(due_ns))
-        kt_shortfalls_note(KT_SAMPLES_HELD_BACK, NULL);
+        kt_shortfalls_note(KT_SAMPLES_HELD_BACK, nullptr);
 }
 
 void kt_sampling_start(void)
@@ -239,7 +239,7 @@ void kt_sampling_start(void)
     forget_refusals();
     kt_sampling_is_on = keeps_samples = kt_cuda.can_sample;
     if (!kt_cuda.can_sample)
-        kt_shortfalls_note(KT_CUPTI_TOO_OLD, NULL);
+        kt_shortfalls_note(KT_CUPTI_TOO_OLD, nullptr);
 }
 
 void kt_sampling_stop(void)

@@ -3,7 +3,6 @@
 
 #include <cupti.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "../apis.h"
 #include "format/writer.h"

@@ -22,7 +22,7 @@ enum kt_shortfall {
 /* Call it before each recording. */
 void kt_shortfalls_clear(void);
 
-/* From any thread. `reason` is NULL or a constant that ends the shortfall's own words. */
+/* From any thread. `reason` is nullptr or a constant that ends the shortfall's own words. */
 void kt_shortfalls_note(enum kt_shortfall shortfall, const char *reason);
 void kt_shortfalls_count(enum kt_shortfall shortfall, uint64_t samples);
 

@@ -58,7 +58,7 @@ static struct sum *find_sum(struct tally *tally, const struct key *key)
     for (size_t at = XXH3_64bits(key, sizeof *key);; at++) {
         uint32_t *slot = &tally->sum_slots[at % (2UL * MOST_SUMS)];
         if (!*slot && tally->sum_count == MOST_SUMS)
-            return NULL;
+            return nullptr;
         if (!*slot) {
             tally->sums[tally->sum_count].key = *key;
             *slot = (uint32_t)++tally->sum_count;
@@ -79,7 +79,7 @@ uint64_t kt_tally_add(const struct kt_spot *spot, const struct kt_stall_count *c
     }
     for (size_t i = 0; i < count; i++) {
         key.stall = counts[i].stall;
-        struct sum *sum = key.kernel && key.detail ? find_sum(current, &key) : NULL;
+        struct sum *sum = key.kernel && key.detail ? find_sum(current, &key) : nullptr;
         *(sum ? &sum->samples : &left_out) += counts[i].samples;
     }
     pthread_mutex_unlock(&lock);
@@ -94,7 +94,7 @@ static unsigned magnitude(const struct sum *sum)
 /* Moves the largest sums, to within a factor of two, to `chosen`. Returns their number. */
 static size_t choose(struct tally *tally)
 {
-    size_t quotas[MAGNITUDES] = {0}, room = SUMS_PER_WRITE, count = 0;
+    size_t quotas[MAGNITUDES] = {}, room = SUMS_PER_WRITE, count = 0;
     for (size_t i = 0; i < tally->sum_count; i++)
         quotas[magnitude(&tally->sums[i])]++;
     quotas[0] = 0;
@@ -151,7 +151,7 @@ void kt_tally_write(struct kt_writer *writer, bool all)
     all = all || !tally || is_half_full(tally);
     size_t count = all ? 0 : choose(tally);
     if (all)
-        current = NULL;
+        current = nullptr;
     pthread_mutex_unlock(&lock);
 
     if (!all) {
@@ -167,6 +167,6 @@ void kt_tally_clear(void)
     pthread_mutex_lock(&lock);
     if (current)
         kt_pages_destroy(current, sizeof *current);
-    current = NULL;
+    current = nullptr;
     pthread_mutex_unlock(&lock);
 }

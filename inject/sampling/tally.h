@@ -1,8 +1,6 @@
 #ifndef KT_TALLY_H
 #define KT_TALLY_H
 
-#include <stdbool.h>
-
 #include "format/writer.h"
 
 /* Adds samples up until they are written. */

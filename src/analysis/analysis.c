@@ -112,7 +112,7 @@ static void widen_window(struct kt_analysis *analysis)
 {
     size_t bytes = analysis->window_size * sizeof *analysis->window;
     struct held_event *wider = realloc(analysis->window, 2 * bytes);
-    kt_must(wider != NULL);
+    kt_must(wider != nullptr);
     memcpy(wider + analysis->window_size, wider, bytes);
     analysis->window = wider;
     analysis->window_size *= 2;
@@ -130,8 +130,8 @@ static void admit(struct kt_analysis *analysis, const struct kt_event *event)
         widen_window(analysis);
     struct held_event *held = held_at(analysis, analysis->window_end++);
     held->event = *event;
-    held->call =
-        event->kind == KT_CALL && event->end_ns != KT_NO_TIME ? kt_join_admit(state, event) : NULL;
+    held->call = event->kind == KT_CALL && event->end_ns != KT_NO_TIME ? kt_join_admit(state, event)
+                                                                       : nullptr;
     if (state->awaiting_count >= CACHED_CALLS)
         kt_join_fetch(state, event, &held_at(analysis, analysis->window_end - FETCH_EVENTS)->event,
                       &held_at(analysis, analysis->window_end - 3 * FETCH_EVENTS / 2)->event);
@@ -156,7 +156,7 @@ static void finish_pass(struct kt_analysis *analysis)
 
 static void learn(struct kt_analysis *analysis)
 {
-    start_pass(analysis, NULL);
+    start_pass(analysis, nullptr);
     finish_pass(analysis);
     start_pass(analysis, analysis->observer);
     free(analysis->opening.items);

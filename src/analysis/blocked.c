@@ -58,7 +58,7 @@ void kt_blocked_suspect(struct kt_state *state, struct kt_call_state *call,
 {
     const struct kt_call *facts = &call->call;
     call->evidence = kt_stock_take(&state->evidence_stock, sizeof *call->evidence);
-    *call->evidence = (struct kt_evidence){0};
+    *call->evidence = (struct kt_evidence){};
     if (kt_role_syncs(facts->role) && before && kt_role_copies(before->call.role))
         call->evidence->copy_before = kt_call_retain(before);
     if (kt_role_syncs(facts->role) || kt_role_copies(facts->role) ||
@@ -156,7 +156,7 @@ void kt_blocked_witness_end(struct kt_state *state, struct kt_call_state *call)
         return;
     witness(state, call);
     if (!call->awaits_work)
-        kt_blocked_settle(state, call, NULL);
+        kt_blocked_settle(state, call, nullptr);
 }
 
 static bool ends_after(const struct kt_call_state *call, int64_t completion_ns)

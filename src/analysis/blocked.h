@@ -10,7 +10,7 @@ void kt_blocked_learn(struct kt_state *state, const struct kt_call_state *call);
 
 bool kt_blocked_is_slow(struct kt_state *state, const struct kt_call_state *call);
 
-/* Starts to collect evidence on a call. `before` is its thread's call before it, or NULL. */
+/* Starts to collect evidence on a call. `before` is its thread's call before it, or nullptr. */
 void kt_blocked_suspect(struct kt_state *state, struct kt_call_state *call,
                         struct kt_call_state *before);
 
@@ -22,7 +22,7 @@ void kt_blocked_note_overhead(struct kt_call_state *call, enum kt_overhead_kind 
 void kt_blocked_witness_end(struct kt_state *state, struct kt_call_state *call);
 
 /* Decides what blocked a call, if that is still open, and tells the observer. `first` is its first
- * operation, with its depth but not yet its delay, or NULL if there is none so far. */
+ * operation, with its depth but not yet its delay, or nullptr if there is none so far. */
 void kt_blocked_settle(struct kt_state *state, struct kt_call_state *call,
                        const struct kt_operation *first);
 

@@ -31,7 +31,7 @@ const char *kt_cause_name(enum kt_cause cause)
         [KT_CAUSE_HOST] = "host",
         [KT_CAUSE_NOT_TRACED] = "not-traced",
         [KT_CAUSE_UNEXPLAINED] = "unexplained",
-        [KT_CAUSES] = NULL,
+        [KT_CAUSES] = nullptr,
     };
     return names[cause];
 }

@@ -1,7 +1,6 @@
 #ifndef KT_CAUSE_H
 #define KT_CAUSE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* docs/causes.md describes each. */

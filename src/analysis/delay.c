@@ -70,7 +70,7 @@ static struct kt_bound default_stream_bound(const struct kt_device_state *device
 {
     if (kind == KT_STREAM_LEGACY)
         return device->blocking_streams;
-    return kind == KT_STREAM_BLOCKING ? device->legacy_stream : (struct kt_bound){0};
+    return kind == KT_STREAM_BLOCKING ? device->legacy_stream : (struct kt_bound){};
 }
 
 /* A graph's nodes may run on streams of the driver's own, but together they take one turn in the
@@ -101,7 +101,7 @@ static const struct kt_bound *other_process(const struct kt_gpu_state *gpu, uint
 {
     const struct kt_bound *other =
         gpu->last_kernel.work.process == process ? &gpu->last_of_other : &gpu->last_kernel;
-    return other->work.kind && other->work.process != process ? other : NULL;
+    return other->work.kind && other->work.process != process ? other : nullptr;
 }
 
 /* A channel hands on its kernels in order, so one that waits holds up all behind it. */
@@ -111,10 +111,10 @@ static struct kt_bound channel_bound(struct kt_state *state, struct kt_stream_st
 {
     const struct kt_event *event = operation->event;
     if (event->kind != KT_KERNEL || event->channel == KT_UNKNOWN)
-        return (struct kt_bound){0};
+        return (struct kt_bound){};
     const struct kt_channel_state *ahead = kt_state_channel(state, stream, event);
     if (!ahead->stream || ahead->stream == stream || ahead->call_start_ns > operation->call->end_ns)
-        return (struct kt_bound){0};
+        return (struct kt_bound){};
     /* The driver also makes some kernels, such as first launches, run one after the other. */
     bool took_turns = !is_crowded && ahead->end.ns <= event->start_ns &&
                       event->start_ns - ahead->end.ns <= latency_ns;
@@ -209,7 +209,7 @@ void kt_delay_explain(struct kt_state *state, struct kt_call_state *call,
     const struct kt_event *event = operation->event;
     const struct kt_gpu_state *gpu = stream->device->gpu;
     struct kt_turn turn;
-    struct kt_bound default_stream, node = {0};
+    struct kt_bound default_stream, node = {};
     if (call->call.role == KT_ROLE_GRAPH_LAUNCH) {
         if (!call->graph)
             begin_graph(state, call, stream, event);
@@ -265,7 +265,7 @@ void kt_delay_occupy(struct kt_state *state, const struct kt_call_state *call,
 {
     const struct kt_event *event = operation->event;
     const struct kt_bound end = {event->end_ns, kt_work_of(event)};
-    struct kt_graph_run *graph = call ? call->graph : NULL;
+    struct kt_graph_run *graph = call ? call->graph : nullptr;
     kt_bound_raise(&stream->order.turn.stream, &end);
     if (graph)
         kt_bound_raise(&graph->stream->order.turn.stream, &end);

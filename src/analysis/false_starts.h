@@ -7,7 +7,7 @@
  * start-up, or one that is seconds old. Such an operation would keep the GPU busy for that long. */
 
 /* Keeps back a copy of an operation that seems to start before its launch, and then returns true.
- * `call` may be NULL. */
+ * `call` may be nullptr. */
 bool kt_false_starts_hold(struct kt_state *state, const struct kt_event *operation,
                           const struct kt_call_state *call);
 

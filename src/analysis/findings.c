@@ -62,7 +62,7 @@ static struct kt_finding weigh(const struct kt_stats *stats, const struct kt_ver
 static enum kt_cause largest_idle_cause(const struct kt_stats *stats,
                                         const struct kt_verdict *verdict, enum kt_bottleneck group)
 {
-    struct kt_ledger idle = {0};
+    struct kt_ledger idle = {};
     for (size_t i = 0; i < stats->gpus.count; i++)
         for (enum kt_cause cause = 0; stats->gpus.items[i] && cause < KT_CAUSES; cause++)
             if (kt_bottleneck_of(cause) == group)
@@ -195,7 +195,7 @@ static int64_t stuck_for_ns(const struct kt_unfinished *unfinished)
 static const struct kt_unfinished *find_stuck(const struct kt_stats *stats, size_t process_count,
                                               uint32_t process, int64_t least_ns)
 {
-    const struct kt_unfinished *found = NULL;
+    const struct kt_unfinished *found = nullptr;
     bool *has_older = kt_allocate(process_count + 1);
     for (size_t i = 0; i < stats->unfinished.count && (!found || found->work.kind == KT_CALL);
          i++) {

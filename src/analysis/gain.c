@@ -5,7 +5,7 @@
 
 struct kt_gains {
     const struct kt_trace *trace;
-    KT_ARRAY(struct kt_replay *) replays;      /* By process; NULL until its first operation. */
+    KT_ARRAY(struct kt_replay *) replays;      /* By process; nullptr until its first operation. */
     KT_ARRAY(uint32_t) processes;              /* In order of their first operations. */
     KT_ARRAY(struct kt_replay_stream) streams; /* Their `count` is not kept, nor that of replays. */
 };
@@ -23,7 +23,7 @@ void kt_gains_destroy(struct kt_gains *gains)
         return;
     for (size_t i = 0; i < gains->processes.count; i++) {
         struct kt_replay *replay = gains->replays.items[gains->processes.items[i]];
-        kt_map_clear(&replay->launching_threads, NULL);
+        kt_map_clear(&replay->launching_threads, nullptr);
         free(replay);
     }
     free((void *)gains->replays.items);
@@ -84,7 +84,7 @@ static int64_t gain_of_job(const struct kt_gains *gains, unsigned scenario, bool
     return end_ns - new_end_ns;
 }
 
-/* NULL for what no replay covers. */
+/* nullptr for what no replay covers. */
 static const char *premise_of(unsigned scenario)
 {
     static const char *const premises[KT_SCENARIOS] = {
@@ -103,7 +103,7 @@ static const char *premise_of(unsigned scenario)
     bool has_no_replay = scenario == KT_CAUSE_STREAM || scenario == KT_CAUSE_EVENT ||
                          scenario == KT_CAUSE_GRAPH || scenario == KT_CAUSE_CLOCK_SKEW ||
                          scenario == KT_CAUSE_NOT_TRACED || scenario == KT_CAUSE_OTHER_PROCESS;
-    return has_no_replay ? NULL : "with no such stalls";
+    return has_no_replay ? nullptr : "with no such stalls";
 }
 
 static struct kt_gain estimate(const struct kt_gains *gains, const struct kt_findings *findings,
@@ -125,7 +125,7 @@ struct kt_gain kt_gains_estimate(const struct kt_gains *gains, const struct kt_f
         return estimate(gains, findings, KT_SCENARIO_COMMUNICATION);
     bool is_full = finding->cause == KT_CAUSE_SM_FULL && finding->is_harmless;
     if (!gains || finding->topic != KT_TOPIC_CAUSE || is_full)
-        return (struct kt_gain){KT_NO_TIME, NULL};
+        return (struct kt_gain){KT_NO_TIME, nullptr};
     if (kt_bottleneck_of(finding->cause) != KT_HOST_BOUND)
         return estimate(gains, findings, kt_scenario_without(finding->cause));
 

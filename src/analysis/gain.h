@@ -10,7 +10,7 @@ struct kt_gains;
 /* `trace` must outlive the result. */
 struct kt_gains *kt_gains_create(const struct kt_trace *trace);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void kt_gains_destroy(struct kt_gains *gains);
 
 /* These take what an observer hears. A call that started work is replayed with that work, and is
@@ -20,10 +20,10 @@ void kt_gains_add_call(struct kt_gains *gains, const struct kt_call *call);
 
 struct kt_gain {
     int64_t ns;          /* KT_NO_TIME if there is no estimate. */
-    const char *premise; /* Such as "with no such syncs"; NULL if there is no estimate. */
+    const char *premise; /* Such as "with no such syncs"; nullptr if there is no estimate. */
 };
 
-/* `gains` may be NULL. */
+/* `gains` may be nullptr. */
 struct kt_gain kt_gains_estimate(const struct kt_gains *gains, const struct kt_findings *findings,
                                  size_t index);
 

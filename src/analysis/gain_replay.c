@@ -13,7 +13,7 @@ enum {
     REVIEW_OPERATIONS = 680,
 };
 
-_Static_assert(KT_SCENARIOS <= 32, "a set of scenarios is a uint32_t");
+static_assert(KT_SCENARIOS <= 32, "a set of scenarios is a uint32_t");
 #define ONLY(scenario) (1U << (scenario))
 #define FOR_EACH(scenario, set)                                                                    \
     for (uint32_t rest = (set), scenario;                                                          \
@@ -135,7 +135,7 @@ void kt_replay_call(struct kt_replay *replay, const struct kt_call *call)
         return;
     if (call->blockage)
         wake(replay, scenarios_without(&call->blockage->parts));
-    pass_call(replay, call, call_ns, NULL);
+    pass_call(replay, call, call_ns, nullptr);
 }
 
 /* In bytes a nanosecond, as PCIe 5, 4 and 3 reach with pinned memory. */
@@ -291,7 +291,7 @@ void kt_replay_operation(struct kt_replay *replay, struct kt_replay_stream *stre
     stream->operation = ++replay->operations;
     replay->busy_until_ns = kt_max(replay->busy_until_ns, event->end_ns);
     if (call_ns && replay->awake && (call->blockage || event->kind == KT_COPY))
-        pass_call(replay, call, call_ns, event->kind == KT_COPY ? event : NULL);
+        pass_call(replay, call, call_ns, event->kind == KT_COPY ? event : nullptr);
     else
         replay->follows_pageable_copy = false;
     if (replay->operations % REVIEW_OPERATIONS == 0)

@@ -35,12 +35,13 @@ static inline void count_bucket(struct kt_histogram *histogram, int bucket)
     histogram->carries[index] += CARRY;
 }
 
-/* Returns `count` items of which the old ones, which it frees, are a part. NULL stays NULL. */
+/* Returns `count` items of which the old ones, which it frees, are a part. nullptr stays nullptr.
+ */
 static void *widen(const struct kt_histogram *histogram, void *old, size_t bytes, int first,
                    int count)
 {
     if (!old)
-        return NULL;
+        return nullptr;
     char *wide = kt_allocate((size_t)count * bytes);
     memcpy(wide + (size_t)(histogram->first_bucket - first) * bytes, old,
            (size_t)histogram->bucket_count * bytes);

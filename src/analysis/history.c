@@ -21,7 +21,7 @@ static void charge_slow_call(struct kt_state *state, struct kt_call_state *slow,
                              struct kt_idleness *idle, int64_t *cursor_ns, int64_t until_ns)
 {
     struct kt_parts *parts = &idle->parts;
-    kt_blocked_settle(state, slow, NULL);
+    kt_blocked_settle(state, slow, nullptr);
     const struct kt_call *call = &slow->call;
     int64_t edge_ns = call->start_ns + call->ordinary_ns;
     charge(parts, KT_CAUSE_CALL, cursor_ns, kt_min(edge_ns, until_ns));
@@ -83,7 +83,7 @@ static struct kt_folded_spans *find_folded(struct kt_thread_state *thread,
     for (size_t i = 0; i < thread->folded.count; i++)
         if (thread->folded.items[i].gpu == gpu)
             return &thread->folded.items[i];
-    return NULL;
+    return nullptr;
 }
 
 void kt_history_account(struct kt_state *state, struct kt_thread_state *thread,
@@ -167,7 +167,7 @@ void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, int6
 void kt_history_mark_slow(struct kt_thread_state *thread, struct kt_call_state *call)
 {
     struct kt_span *last =
-        thread->spans.count ? &thread->spans.items[thread->spans.count - 1] : NULL;
+        thread->spans.count ? &thread->spans.items[thread->spans.count - 1] : nullptr;
     if (last && !last->slow_call && last->start_ns == call->call.start_ns &&
         last->end_ns == call->call.end_ns)
         last->slow_call = kt_call_retain(call);

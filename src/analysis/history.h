@@ -5,7 +5,7 @@
 
 /* What each thread has been doing, for as far back as an idle gap is open. */
 
-/* Takes over the reference to `slow_call`, which may be NULL. */
+/* Takes over the reference to `slow_call`, which may be nullptr. */
 void kt_history_add(struct kt_state *state, struct kt_thread_state *thread, int64_t start_ns,
                     int64_t end_ns, enum kt_cause cause, struct kt_call_state *slow_call);
 

@@ -23,8 +23,9 @@ static struct kt_call_state **bucket_of(const struct kt_call_index *index, uint3
 
 struct kt_call_state *kt_join_find(const struct kt_state *state, const struct kt_event *event)
 {
-    struct kt_call_state *call =
-        state->calls.count ? *bucket_of(&state->calls, event->process, event->correlation) : NULL;
+    struct kt_call_state *call = state->calls.count
+                                     ? *bucket_of(&state->calls, event->process, event->correlation)
+                                     : nullptr;
     while (call &&
            (call->call.correlation != event->correlation || call->call.process != event->process))
         call = call->next;
@@ -48,7 +49,7 @@ static const struct kt_call_state *likely_call(const struct kt_state *state,
                                                const struct kt_event *event)
 {
     return kt_is_operation(event) ? *bucket_of(&state->calls, event->process, event->correlation)
-                                  : NULL;
+                                  : nullptr;
 }
 
 void kt_join_fetch(const struct kt_state *state, const struct kt_event *first,
@@ -150,7 +151,7 @@ static void give_up_on_oldest(struct kt_state *state, size_t count,
     for (size_t i = 0; i < count && i < found; i++) {
         mourn(state, calls[i]);
         stop_awaiting(state, calls[i]);
-        kt_blocked_settle(state, calls[i], NULL);
+        kt_blocked_settle(state, calls[i], nullptr);
         forget(state, calls[i]);
     }
     free((void *)calls);
@@ -211,9 +212,9 @@ struct kt_call_state *kt_join_admit(struct kt_state *state, const struct kt_even
 {
     struct kt_process_state *process = kt_state_process(state, event->process);
     const struct kt_call_state *twin =
-        event->correlation > process->newest_correlation ? NULL : kt_join_find(state, event);
+        event->correlation > process->newest_correlation ? nullptr : kt_join_find(state, event);
     if (twin && twin->call.tid == event->tid && event->start_ns < twin->call.end_ns)
-        return NULL;
+        return nullptr;
     struct kt_call_state *call = create_call(state, event);
     if (twin || event->correlation == KT_UNKNOWN64)
         return call;
@@ -260,7 +261,7 @@ void kt_join_declare_open(struct kt_state *state, const struct kt_event *event)
                                 .name = event->name,
                                 .process = event->process,
                                 .tid = event->tid};
-        stuck.scope = state->nesting ? kt_nesting_place(state->nesting, &stuck) : NULL;
+        stuck.scope = state->nesting ? kt_nesting_place(state->nesting, &stuck) : nullptr;
         unfinished.last_seen_ns = state->trace->processes[event->process].end_ns;
         if (!call) /* Or else it returned after all. */
             add_unfinished(state, unfinished, &stuck);
@@ -271,7 +272,7 @@ void kt_join_declare_open(struct kt_state *state, const struct kt_event *event)
             call->is_declared_open = true;
         if (event->graph != KT_UNKNOWN)
             unfinished.is_graph_node = true;
-        add_unfinished(state, unfinished, call ? &call->call : NULL);
+        add_unfinished(state, unfinished, call ? &call->call : nullptr);
     }
 }
 

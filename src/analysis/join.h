@@ -5,7 +5,8 @@
 
 /* Keeps calls until their operations have come, within a bound. */
 
-/* The caller owns a reference to the result. NULL if the event only repeats an enclosing call. */
+/* The caller owns a reference to the result. nullptr if the event only repeats an enclosing call.
+ */
 struct kt_call_state *kt_join_admit(struct kt_state *state, const struct kt_event *event);
 
 struct kt_call_state *kt_join_find(const struct kt_state *state, const struct kt_event *event);

@@ -1,12 +1,11 @@
 #ifndef KT_MUST_H
 #define KT_MUST_H
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 /* A report cannot go on without memory, so the analysis and the views end the program, with status
  * 2. The reading API, which other programs call, never does. */
-_Noreturn void kt_out_of_memory(void);
+[[noreturn]] void kt_out_of_memory(void);
 
 static inline void kt_must(bool had_memory)
 {
@@ -17,7 +16,7 @@ static inline void kt_must(bool had_memory)
 static inline void *kt_allocate(size_t bytes)
 {
     void *memory = calloc(1, bytes);
-    kt_must(memory != NULL);
+    kt_must(memory != nullptr);
     return memory;
 }
 

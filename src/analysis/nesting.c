@@ -94,7 +94,7 @@ static void close_until(struct kt_nesting *nesting, int64_t now_ns)
 static struct kt_nesting_thread *served_by(const struct kt_nesting_thread *thread)
 {
     return thread->runs_backward && thread->process->launcher != thread ? thread->process->launcher
-                                                                        : NULL;
+                                                                        : nullptr;
 }
 
 /* A killed tracer's last word on open ranges can be older than the ranges that it closed. */
@@ -118,7 +118,7 @@ static void open_range(struct kt_nesting *nesting, struct instance *instance, bo
     if (range->is_crowded)
         return;
     range->references++;
-    kt_must(KT_PUSH(stack->open, (struct entry){range, NULL, is_chosen}));
+    kt_must(KT_PUSH(stack->open, (struct entry){range, nullptr, is_chosen}));
     stack->chosen += is_chosen;
     stack->closing += !range->is_unclosed;
     nesting->open_count++;
@@ -173,7 +173,7 @@ void kt_nesting_admit(struct kt_nesting *nesting, const struct kt_event *event)
         return;
     }
     struct instance *instance = malloc(sizeof *instance);
-    kt_must(instance != NULL);
+    kt_must(instance != nullptr);
     *instance = (struct instance){range, stack, thread->process};
     open_range(nesting, instance, is_chosen);
     add_edge(nesting, range.start_ns, START, instance);
@@ -182,14 +182,14 @@ void kt_nesting_admit(struct kt_nesting *nesting, const struct kt_event *event)
 static struct kt_scope *scope_of_stack(struct kt_nesting *nesting, struct stack *stack)
 {
     struct entry *entries = stack->open.items;
-    struct kt_scope *scope = stack->with_scope ? entries[stack->with_scope - 1].scope : NULL;
+    struct kt_scope *scope = stack->with_scope ? entries[stack->with_scope - 1].scope : nullptr;
     for (; stack->with_scope < stack->open.count; stack->with_scope++) {
         if (nesting->scopes.count >= MOST_SCOPES) {
             nesting->ran_out_of_scopes = true;
             break;
         }
         struct entry *entry = &entries[stack->with_scope];
-        scope = entry->scope = kt_scope_create(&nesting->scopes, entry->range, scope, NULL);
+        scope = entry->scope = kt_scope_create(&nesting->scopes, entry->range, scope, nullptr);
         scope->is_chosen |= entry->is_chosen;
     }
     return scope;
@@ -203,7 +203,7 @@ static struct kt_scope *join(struct kt_nesting *nesting, struct kt_nesting_threa
         return own ? own : others;
     if (!thread->joined || thread->joined->outer != own || thread->joined->beside != others) {
         kt_scope_release(&nesting->scopes, thread->joined);
-        thread->joined = kt_scope_create(&nesting->scopes, NULL, own, others);
+        thread->joined = kt_scope_create(&nesting->scopes, nullptr, own, others);
     }
     return thread->joined;
 }
@@ -255,7 +255,7 @@ static void empty_stack(struct kt_nesting *nesting, struct stack *stack)
     while (stack->open.count)
         close_at(nesting, stack, stack->open.count - 1);
     free(stack->open.items);
-    stack->open.items = NULL;
+    stack->open.items = nullptr;
 }
 
 void kt_nesting_finish(struct kt_nesting *nesting)

@@ -20,7 +20,8 @@ struct kt_nesting {
 };
 
 /* These two take events in order of start. The first takes ranges, marks and labels. The second
- * takes a call, and the caller owns a reference to the result, which is NULL outside all ranges. */
+ * takes a call, and the caller owns a reference to the result, which is nullptr outside all ranges.
+ */
 void kt_nesting_admit(struct kt_nesting *nesting, const struct kt_event *event);
 struct kt_scope *kt_nesting_place(struct kt_nesting *nesting, const struct kt_call *call);
 

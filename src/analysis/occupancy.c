@@ -6,7 +6,7 @@ enum { WARP = 32, REGISTER_UNIT = 256, SCHEDULERS = 4, MOST_OF_ANY = 1 << 24 };
 const char *kt_resource_name(enum kt_resource resource)
 {
     static const char *const names[] = {"threads",  "registers", "shared-memory", "blocks",
-                                        "barriers", NULL,        "empty-sm"};
+                                        "barriers", nullptr,     "empty-sm"};
     return names[resource];
 }
 

@@ -1,8 +1,6 @@
 #ifndef KT_OCCUPANCY_H
 #define KT_OCCUPANCY_H
 
-#include <stdbool.h>
-
 #include "ktrace/trace.h"
 
 /* What a block needs of an SM. */
@@ -16,7 +14,7 @@ enum kt_resource {
     KT_RESOURCE_EMPTY_SM, /* For a block that can share an SM with none of those running. */
 };
 
-/* NULL for KT_RESOURCES. */
+/* nullptr for KT_RESOURCES. */
 const char *kt_resource_name(enum kt_resource resource);
 
 struct kt_resources {

@@ -12,7 +12,7 @@ enum {
 /* One record of an event. */
 struct fence {
     unsigned references;
-    struct kt_order *order; /* NULL once it is known what the record came after. */
+    struct kt_order *order; /* nullptr once it is known what the record came after. */
     int64_t recorded_ns;
     struct kt_bound bound;
     struct kt_work host_func;
@@ -41,7 +41,7 @@ static void pass_markers(struct kt_order *order, int64_t until_ns, unsigned chai
         const struct kt_marker marker = order->markers.items[order->first_marker++];
         struct fence *fence = marker.fence;
         if (marker.kind == RECORD) {
-            fence->order = NULL;
+            fence->order = nullptr;
             fence->bound = turn->event;
             kt_bound_raise(&fence->bound, &turn->stream);
             fence->host_func = turn->host_func;
@@ -95,7 +95,7 @@ void kt_order_add_host_func(struct kt_order *order, const struct kt_call *call)
 {
     struct kt_work work = kt_work_of_call(call);
     order->host_funcs_since_sync++;
-    add_marker(order, (struct kt_marker){HOST_FUNC, call->start_ns, NULL, work});
+    add_marker(order, (struct kt_marker){HOST_FUNC, call->start_ns, nullptr, work});
 }
 
 void kt_order_synchronise(struct kt_order *order, const struct kt_call *call)

@@ -27,7 +27,7 @@ static inline bool kt_copy_is_pageable(const struct kt_event *copy)
 }
 
 /* The copy that a blocked call made or followed, on which the fix depends. A byte, as a role is. */
-enum __attribute__((packed)) kt_transfer {
+enum kt_transfer : uint8_t {
     KT_TRANSFER_NONE,
     KT_TRANSFER_UPLOAD,
     KT_TRANSFER_DOWNLOAD,
@@ -50,7 +50,7 @@ struct kt_call {
     uint32_t stack; /* Among the trace's names, if one was captured. */
     enum kt_role role;
     bool is_nested;                     /* Inside another call, whose time covers it. */
-    const struct kt_blockage *blockage; /* NULL unless it blocked. */
+    const struct kt_blockage *blockage; /* nullptr unless it blocked. */
     struct kt_scope *scope;             /* The ranges that it began in, if they are followed. */
 };
 
@@ -117,7 +117,7 @@ static inline void kt_idleness_blame(struct kt_idleness *idle, struct kt_work ca
 
 struct kt_operation {
     const struct kt_event *event;
-    const struct kt_call *call; /* NULL if it is not in the trace; then there is no delay. */
+    const struct kt_call *call; /* nullptr if it is not in the trace; then there is no delay. */
     bool is_first_kernel_of_call;
     bool is_communication;
     bool has_occupancy; /* It is a kernel, and the trace has its shape and its GPU's limits. */
@@ -159,7 +159,7 @@ struct kt_observer {
     void *context;
     /* In order of GPU start. */
     void (*on_operation)(void *context, const struct kt_operation *operation);
-    /* Once its cause is known. `first` is the first operation that it started, or NULL. */
+    /* Once its cause is known. `first` is the first operation that it started, or nullptr. */
     void (*on_call)(void *context, const struct kt_call *call, const struct kt_operation *first);
     /* At the end, oldest first. */
     void (*on_unfinished)(void *context, const struct kt_unfinished *unfinished);

@@ -1,10 +1,10 @@
 #ifndef KT_ROLE_H
 #define KT_ROLE_H
 
-#include <stdbool.h>
+#include <stdint.h>
 
 /* What an API function does, as far as the analysis cares. A byte, since each call has one. */
-enum __attribute__((packed)) kt_role {
+enum kt_role : uint8_t {
     KT_ROLE_OTHER,
     KT_ROLE_LAUNCH,
     KT_ROLE_GRAPH_LAUNCH,

@@ -177,5 +177,5 @@ bool kt_room_find_crowding(const struct kt_room *room, const struct kt_footprint
     /* A block can need an SM to itself, as when the split between its cache and its shared memory
      * has to change. The only sign is a start just as the last of the others drain. */
     return is_found || (llabs(room->busy_until_ns - start_ns) <= DRAIN_TIMES_LATENCY * latency_ns &&
-                        find_stretch(room, NULL, ready_ns, start_ns, latency_ns, crowding));
+                        find_stretch(room, nullptr, ready_ns, start_ns, latency_ns, crowding));
 }

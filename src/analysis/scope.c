@@ -48,7 +48,7 @@ void kt_scope_count_operation(const struct kt_operation *operation)
     const int64_t ns = event->end_ns - event->start_ns;
     const bool is_kernel = event->kind == KT_KERNEL;
     add_tally(&operation->call->scope->tally,
-              &(struct kt_tally){is_kernel, !is_kernel, ns, ns, kt_work_of(event), NULL});
+              &(struct kt_tally){is_kernel, !is_kernel, ns, ns, kt_work_of(event), nullptr});
 }
 
 void kt_scope_count_call(const struct kt_call *call)
@@ -75,7 +75,7 @@ struct kt_scope *kt_scope_create(struct kt_scopes *scopes, struct kt_range *rang
                                  struct kt_scope *outer, struct kt_scope *beside)
 {
     struct kt_scope *scope = malloc(sizeof *scope);
-    kt_must(scope != NULL);
+    kt_must(scope != nullptr);
     *scope = (struct kt_scope){
         .range = range,
         .outer = kt_scope_retain(outer),

@@ -22,7 +22,7 @@ struct kt_tally {
     int64_t gpu_ns; /* The sum of their run times. */
     int64_t longest_ns;
     struct kt_work longest;
-    struct kt_blocking *blocking; /* NULL unless a call blocked. */
+    struct kt_blocking *blocking; /* nullptr unless a call blocked. */
 };
 
 /* One run of an NVTX range, or one mark. */
@@ -45,7 +45,7 @@ struct kt_range_observer {
     void (*on_range)(void *context, const struct kt_range *range);
 };
 
-/* Holds `range` and all of `outer` and `beside`, any of which may be NULL. */
+/* Holds `range` and all of `outer` and `beside`, any of which may be nullptr. */
 struct kt_scope {
     struct kt_range *range;
     struct kt_scope *outer, *beside;
@@ -74,7 +74,7 @@ struct kt_scopes {
 struct kt_scope *kt_scope_create(struct kt_scopes *scopes, struct kt_range *range,
                                  struct kt_scope *outer, struct kt_scope *beside);
 
-/* These two accept NULL. */
+/* These two accept nullptr. */
 struct kt_scope *kt_scope_retain(struct kt_scope *scope);
 void kt_scope_release(struct kt_scopes *scopes, struct kt_scope *scope);
 

@@ -42,7 +42,7 @@ struct kt_process_state *kt_state_add_process(struct kt_state *state, uint32_t p
 bool kt_process_blocks_launches(const struct kt_process *process)
 {
     static const char setting[] = "CUDA_LAUNCH_BLOCKING=";
-    const char *at = process->environment ? strstr(process->environment, setting) : NULL;
+    const char *at = process->environment ? strstr(process->environment, setting) : nullptr;
     return at && at[sizeof setting - 1] == '1';
 }
 
@@ -152,7 +152,7 @@ bool kt_state_is_new_graph(struct kt_state *state, const struct kt_event *node)
 void kt_call_release(struct kt_state *state, struct kt_call_state *call)
 {
     while (call && --call->references == 0) {
-        struct kt_call_state *copy_before = call->evidence ? call->evidence->copy_before : NULL;
+        struct kt_call_state *copy_before = call->evidence ? call->evidence->copy_before : nullptr;
         if (call->evidence)
             kt_stock_give_back(&state->evidence_stock, call->evidence);
         if (call->graph)
@@ -207,10 +207,10 @@ void kt_state_release(struct kt_state *state)
     kt_stock_release(&state->evidence_stock);
     kt_stock_release(&state->running_stock);
 
-    kt_map_clear(&state->threads, NULL);
+    kt_map_clear(&state->threads, nullptr);
     kt_map_clear(&state->streams, destroy_stream);
     kt_map_clear(&state->channels, free);
-    kt_map_clear(&state->seen, NULL);
+    kt_map_clear(&state->seen, nullptr);
     kt_order_release_events(&state->events);
     free(state->names.items);
     free((void *)state->all_threads.items);

@@ -12,7 +12,7 @@
 /* What the analysis remembers as it sweeps through time. Private to this folder. */
 
 /* The host's and the GPU's clocks agree to about this. */
-#define KT_CLOCK_SLACK_NS 20000
+constexpr int64_t KT_CLOCK_SLACK_NS = 20'000;
 
 struct kt_name_state {
     bool is_known, is_communication, loads_new_code;
@@ -51,8 +51,8 @@ struct kt_call_state {
     struct kt_call_state *next; /* In its bucket. */
 };
 
-_Static_assert(sizeof(struct kt_call_state) <= 128,
-               "a deep queue's calls take two cache lines each");
+static_assert(sizeof(struct kt_call_state) <= 128,
+              "a deep queue's calls take two cache lines each");
 
 /* What a thread did for a while: a call, or an overhead outside any call. */
 struct kt_span {
@@ -89,7 +89,7 @@ struct kt_stream_state {
     struct kt_depth depth;
     uint32_t index;
     uint64_t operations;
-    struct kt_device_state *device; /* NULL until its first operation. */
+    struct kt_device_state *device; /* nullptr until its first operation. */
     struct kt_channel_state *channel;
 };
 
@@ -153,8 +153,8 @@ struct kt_call_ring {
 
 struct kt_state {
     const struct kt_trace *trace;
-    const struct kt_observer *observer; /* NULL in a pass that only learns. */
-    struct kt_nesting *nesting;         /* NULL then too, and unless ranges are followed. */
+    const struct kt_observer *observer; /* nullptr in a pass that only learns. */
+    struct kt_nesting *nesting;         /* nullptr then too, and unless ranges are followed. */
     struct kt_baseline *baseline;
     struct kt_norm *latencies[2][2]; /* By whether it is a kernel, and whether it followed work. */
 
@@ -224,7 +224,7 @@ static inline struct kt_call_state *kt_call_retain(struct kt_call_state *call)
     return call;
 }
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void kt_call_release(struct kt_state *state, struct kt_call_state *call);
 
 static inline bool kt_call_took_effect(const struct kt_event *call)

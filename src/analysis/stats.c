@@ -8,7 +8,7 @@
          ? (array).items[index]                                                                    \
          : (kt_must(KT_RESERVE(array, (index) + 1)),                                               \
             (array).count = (array).count > (index) ? (array).count : (index) + 1,                 \
-            (array).items[index] = KT_NEW(__typeof__(**(array).items))))
+            (array).items[index] = KT_NEW(typeof(**(array).items))))
 
 static struct kt_process_stats *process_at(struct kt_stats *stats, size_t index)
 {
@@ -232,7 +232,7 @@ static void add_blocked_part(struct kt_stats *stats, const struct kt_call *call,
 void kt_stats_add_call(struct kt_stats *stats, const struct kt_call *call,
                        const struct kt_operation *first)
 {
-    const struct kt_blockage *blockage = call->is_nested ? NULL : call->blockage;
+    const struct kt_blockage *blockage = call->is_nested ? nullptr : call->blockage;
     stats->calls++;
     if (blockage) {
         kt_ledger_add(&stats->blocked, &blockage->parts);
@@ -260,7 +260,7 @@ void kt_stats_add_unfinished(struct kt_stats *stats, const struct kt_unfinished 
 
 const struct kt_stream_stats *kt_stats_fullest_stream(const struct kt_stats *stats)
 {
-    const struct kt_stream_stats *fullest = NULL;
+    const struct kt_stream_stats *fullest = nullptr;
     for (size_t i = 0; i < stats->streams.count; i++) {
         const struct kt_stream_stats *stream = stats->streams.items[i];
         if (stream &&
@@ -315,6 +315,6 @@ void kt_stats_release(struct kt_stats *stats)
     FREE_ENTRIES(stats->gpus);
     FREE_ENTRIES(stats->processes);
     FREE_ENTRIES(stats->collectives);
-    kt_map_clear(&stats->collective_index, NULL);
+    kt_map_clear(&stats->collective_index, nullptr);
     free(stats->unfinished.items);
 }

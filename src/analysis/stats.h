@@ -96,7 +96,7 @@ struct kt_stats {
     struct kt_cause_stats causes[KT_CAUSES];
     struct kt_copy_stats copies_by_direction[KT_PEER_TO_PEER + 1];
 
-    /* These hold NULL where nothing was seen. Names are one off, so the unknown one is first. */
+    /* These hold nullptr where nothing was seen. Names are one off, so the unknown one is first. */
     KT_ARRAY(struct kt_kernel_stats *) kernels_by_name;
     KT_ARRAY(struct kt_api_stats *) apis_by_name;
     KT_ARRAY(struct kt_stream_stats *) streams;
@@ -119,7 +119,7 @@ void kt_stats_add_call(struct kt_stats *stats, const struct kt_call *call,
 void kt_stats_add_unfinished(struct kt_stats *stats, const struct kt_unfinished *unfinished);
 void kt_stats_release(struct kt_stats *stats);
 
-/* The stream that blocked on a full queue most often or, failing that, the deepest; or NULL. */
+/* The stream that blocked on a full queue most often or, failing that, the deepest; or nullptr. */
 const struct kt_stream_stats *kt_stats_fullest_stream(const struct kt_stats *stats);
 
 /* KT_CAUSES if none of its launch calls is in the trace. */

@@ -12,7 +12,7 @@ void *kt_stock_take_fresh(struct kt_stock *stock, size_t bytes)
     bytes = roundup(bytes, CACHE_LINE_BYTES);
     if (!stock->slabs || (size_t)(stock->end - stock->fresh) < bytes) {
         struct kt_stock_link *slab = aligned_alloc(SLAB_BYTES, SLAB_BYTES);
-        kt_must(slab != NULL);
+        kt_must(slab != nullptr);
         if (stock->slabs) /* Most traces touch only the start of the first. */
             madvise(slab, SLAB_BYTES, MADV_HUGEPAGE);
         slab->next = stock->slabs;

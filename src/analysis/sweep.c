@@ -14,7 +14,7 @@ enum ending { OPERATION_ENDS, CALL_ENDS };
 
 struct kt_running {
     struct kt_work work;
-    struct kt_room *room; /* NULL if it takes none that is known. */
+    struct kt_room *room; /* nullptr if it takes none that is known. */
     struct kt_footprint footprint;
     struct kt_call_state *graph_launch;
 };
@@ -69,7 +69,7 @@ static void add_overhead(struct kt_state *state, struct kt_thread_state *thread,
     if (call->is_settled)
         return;
     if (!call->evidence) {
-        suspect(state, call, NULL);
+        suspect(state, call, nullptr);
         kt_history_mark_slow(thread, call);
     }
     kt_blocked_note_overhead(call, kind, start_ns, end_ns);
@@ -87,7 +87,7 @@ void kt_sweep_take_overhead(struct kt_state *state, const struct kt_event *event
         add_overhead(state, thread, event->overhead, event->start_ns, event->end_ns);
     } else if (event->end_ns > thread->last_lone_overhead.end_ns) {
         thread->last_lone_overhead = *event;
-        kt_history_add(state, thread, event->start_ns, event->end_ns, cause, NULL);
+        kt_history_add(state, thread, event->start_ns, event->end_ns, cause, nullptr);
     }
 }
 
@@ -127,9 +127,9 @@ static void leave_last_call(struct kt_state *state, struct kt_thread_state *thre
         return;
     kt_blocked_learn(state, call);
     if (!call->evidence && !call->awaits_work)
-        kt_blocked_settle(state, call, NULL);
+        kt_blocked_settle(state, call, nullptr);
     kt_call_release(state, call);
-    thread->last_call = NULL;
+    thread->last_call = nullptr;
 }
 
 static void take_nested_call(struct kt_state *state, struct kt_thread_state *thread,
@@ -140,7 +140,7 @@ static void take_nested_call(struct kt_state *state, struct kt_thread_state *thr
         add_overhead(state, thread, KT_OVERHEAD_MODULE_LOAD, call->call.start_ns,
                      call->call.end_ns);
     if (!call->evidence && !call->awaits_work)
-        kt_blocked_settle(state, call, NULL);
+        kt_blocked_settle(state, call, nullptr);
     kt_call_release(state, call);
 }
 
@@ -163,7 +163,7 @@ static void take_call(struct kt_state *state, const struct kt_event *event,
 
     leave_last_call(state, thread);
     thread->last_call = call;
-    struct kt_call_state *slow = call->evidence ? kt_call_retain(call) : NULL;
+    struct kt_call_state *slow = call->evidence ? kt_call_retain(call) : nullptr;
     kt_history_add(state, thread, event->start_ns, event->end_ns, KT_CAUSE_CALL, slow);
     const struct kt_event *overhead = &thread->last_lone_overhead;
     if (overhead->end_ns > event->start_ns && slow)
@@ -198,7 +198,7 @@ static void join_call(struct kt_state *state, struct kt_call_state *call,
     /* With skewed clocks, the sweep has not reached the call yet. */
     if (event->start_ns <= call->call.start_ns && !call->is_settled && !call->evidence &&
         kt_blocked_is_slow(state, call))
-        suspect(state, call, NULL);
+        suspect(state, call, nullptr);
     kt_join_match(state, call);
     kt_blocked_settle(state, call, operation);
 }
@@ -206,9 +206,9 @@ static void join_call(struct kt_state *state, struct kt_call_state *call,
 static struct kt_bound find_next_to_leave(const struct kt_state *state, const struct kt_room *room)
 {
     const struct kt_heap_entry *next = kt_heap_top(&state->endings);
-    const struct kt_running *running = next && next->tie == OPERATION_ENDS ? next->item : NULL;
+    const struct kt_running *running = next && next->tie == OPERATION_ENDS ? next->item : nullptr;
     bool is_large = running && running->room == room && running->footprint.on_every_sm;
-    return is_large ? (struct kt_bound){next->key, running->work} : (struct kt_bound){0};
+    return is_large ? (struct kt_bound){next->key, running->work} : (struct kt_bound){};
 }
 
 static void start_running(struct kt_state *state, struct kt_running *running,
@@ -233,10 +233,10 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
         is_kernel &&
         kt_room_measure(&device->room, event, &operation->occupancy, &running->footprint);
     running->work = kt_work_of(event);
-    running->room = is_measured ? &device->room : NULL;
+    running->room = is_measured ? &device->room : nullptr;
 
     operation->event = event;
-    operation->call = NULL;
+    operation->call = nullptr;
     operation->is_first_kernel_of_call = operation->found_stream_empty =
         operation->may_follow_unseen_work = false;
     operation->is_communication = is_kernel && kt_state_name(state, event->name)->is_communication;
@@ -252,13 +252,14 @@ static void take_operation(struct kt_state *state, const struct kt_event *event,
     kt_blocked_note_local_memory(device, operation);
     kt_idle_open(state, device, operation);
     if (call)
-        kt_delay_explain(state, call, stream, is_measured ? &running->footprint : NULL, operation);
+        kt_delay_explain(state, call, stream, is_measured ? &running->footprint : nullptr,
+                         operation);
     kt_idle_close(state, device, operation);
     kt_delay_occupy(state, call, stream, operation);
     if (state->observer)
         state->observer->on_operation(state->observer->context, operation);
 
-    running->graph_launch = call && call->graph ? kt_call_retain(call) : NULL;
+    running->graph_launch = call && call->graph ? kt_call_retain(call) : nullptr;
     start_running(state, running, device, event);
     kt_call_release(state, call);
 }

@@ -4,7 +4,7 @@
 #include "analysis/state.h"
 
 /* Takes the events in order of start. For a call, `call` is what kt_join_admit gave for it, whose
- * reference this takes over. For an operation it is its call, or NULL. */
+ * reference this takes over. For an operation it is its call, or nullptr. */
 void kt_sweep_step(struct kt_state *state, const struct kt_event *event, struct kt_call_state *call,
                    bool has_false_start);
 

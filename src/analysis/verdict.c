@@ -4,7 +4,8 @@ enum { LEAST_STEADY_NS = 1000000, MOST_STARTUP_TIMES_STEADY = 200 };
 
 const char *kt_bottleneck_name(enum kt_bottleneck bottleneck)
 {
-    static const char *const names[] = {"gpu-bound", "host-bound", "sync-bound", "stalled", NULL};
+    static const char *const names[] = {"gpu-bound", "host-bound", "sync-bound", "stalled",
+                                        nullptr};
     return names[bottleneck];
 }
 

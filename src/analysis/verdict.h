@@ -5,7 +5,7 @@
 
 enum kt_bottleneck { KT_GPU_BOUND, KT_HOST_BOUND, KT_SYNC_BOUND, KT_STALLED, KT_BOTTLENECKS };
 
-/* NULL for KT_BOTTLENECKS. */
+/* nullptr for KT_BOTTLENECKS. */
 const char *kt_bottleneck_name(enum kt_bottleneck bottleneck);
 
 /* The group to which idle time of this cause counts. */

@@ -104,7 +104,7 @@ void kt_vacancies_add(struct kt_vacancies *vacancies, const struct kt_gpu *gpu,
 struct kt_waste kt_vacancies_worst(const struct kt_vacancies *vacancies, enum kt_vacancy vacancy)
 {
     const struct kt_suspect *last = &vacancies->suspect;
-    struct kt_waste *const *wastes = vacancies->by_name[vacancy].items, worst = {0};
+    struct kt_waste *const *wastes = vacancies->by_name[vacancy].items, worst = {};
     const size_t names = vacancies->by_name[vacancy].capacity;
     if (last->kernel.kind && last->vacancy == vacancy) {
         if (index_of(last) < names && wastes[index_of(last)])

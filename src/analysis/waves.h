@@ -32,7 +32,7 @@ struct kt_waste {
 
 /* Follows one GPU. Room counts as vacant only while no other kernel runs. All zeros is a start. */
 struct kt_vacancies {
-    KT_ARRAY(struct kt_waste *) by_name[KT_VACANCIES]; /* NULL for none. One off, as in stats. */
+    KT_ARRAY(struct kt_waste *) by_name[KT_VACANCIES]; /* nullptr for none. One off, as in stats. */
     int64_t end_ns;                                    /* Of the kernel that ends last. */
     struct kt_suspect {
         enum kt_vacancy vacancy;

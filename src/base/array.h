@@ -1,7 +1,6 @@
 #ifndef KT_ARRAY_H
 #define KT_ARRAY_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define KT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -20,7 +19,7 @@
 /* Makes room for `wanted` items, zeroing new room. False if memory ran out. */
 #define KT_RESERVE(array, wanted)                                                                  \
     ((wanted) <= (array).capacity ||                                                               \
-     kt_array_grow(&(array).items, &(array).capacity, wanted, sizeof(__typeof__(*(array).items))))
+     kt_array_grow(&(array).items, &(array).capacity, wanted, sizeof(typeof(*(array).items))))
 
 #define KT_PUSH(array, ...)                                                                        \
     (KT_RESERVE(array, (array).count + 1) && ((array).items[(array).count++] = __VA_ARGS__, true))

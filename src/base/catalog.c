@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,13 +34,13 @@ struct kt_catalog *kt_catalog_create(void)
 {
     struct kt_catalog *catalog = calloc(1, sizeof *catalog);
     if (!catalog)
-        return NULL;
+        return nullptr;
     /* To UTF-8 itself, glibc would let code points past Unicode's last one through. */
     catalog->validator = iconv_open("UTF-16LE", "UTF-8");
     if ((intptr_t)catalog->validator != -1)
         return catalog;
     free(catalog);
-    return NULL;
+    return nullptr;
 }
 
 void kt_catalog_destroy(struct kt_catalog *catalog)
@@ -109,7 +110,7 @@ static struct text *intern(struct kt_catalog *catalog, const char *bytes, size_t
     text = malloc(sizeof *text + length + 1);
     if (!text || !kt_map_put(&catalog->texts, hash.high64, hash.low64, text)) {
         free(text);
-        return NULL;
+        return nullptr;
     }
     text->name = text->gpu = KT_UNKNOWN;
     memcpy(text->bytes, bytes, length);
@@ -124,13 +125,13 @@ static bool adopt(struct kt_catalog *catalog, const char **text)
     if (!*text)
         return true;
     struct text *copy = intern(catalog, *text, SIZE_MAX);
-    *text = copy ? copy->bytes : NULL;
-    return copy != NULL;
+    *text = copy ? copy->bytes : nullptr;
+    return copy != nullptr;
 }
 
 static void rebase(int64_t *time, int64_t start)
 {
-    if (*time != KT_NO_TIME && __builtin_sub_overflow(*time, start, time))
+    if (*time != KT_NO_TIME && ckd_sub(time, *time, start))
         *time = KT_NO_TIME;
 }
 
@@ -167,7 +168,7 @@ bool kt_catalog_update_process(struct kt_catalog *catalog, uint32_t index,
 uint32_t kt_catalog_add_gpu(struct kt_catalog *catalog, const struct kt_gpu *gpu)
 {
     await_guard(catalog);
-    struct text *uuid = gpu->uuid ? intern(catalog, gpu->uuid, SIZE_MAX) : NULL;
+    struct text *uuid = gpu->uuid ? intern(catalog, gpu->uuid, SIZE_MAX) : nullptr;
     if (uuid && uuid->gpu != KT_UNKNOWN)
         return uuid->gpu;
     struct kt_gpu copy = *gpu;

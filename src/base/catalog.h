@@ -1,8 +1,6 @@
 #ifndef KT_CATALOG_H
 #define KT_CATALOG_H
 
-#include <stdbool.h>
-
 #include "ktrace/trace.h"
 
 /* Longer texts are cut to this many bytes. */
@@ -10,15 +8,15 @@
 
 /* Builds the kt_trace that all of a reader's files share. It copies every text that it is given.
  * Times given to it are Unix nanoseconds. When memory runs out, a function returns KT_UNKNOWN,
- * NULL or false. */
+ * nullptr or false. */
 struct kt_catalog;
 
 struct kt_catalog *kt_catalog_create(void);
 void kt_catalog_destroy(struct kt_catalog *catalog);
 const struct kt_trace *kt_catalog_borrow_trace(const struct kt_catalog *catalog);
 
-/* Has `wait`, unless it is NULL, called before a GPU or a loss is added. Nothing else changes while
- * the events of finished files are read. */
+/* Has `wait`, unless it is nullptr, called before a GPU or a loss is added. Nothing else changes
+ * while the events of finished files are read. */
 void kt_catalog_guard(struct kt_catalog *catalog, void (*wait)(void *context), void *context);
 
 /* Equal texts get one index. Bytes that are not UTF-8 become '?'. */

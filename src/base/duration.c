@@ -8,7 +8,8 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t");
 }
 
-/* Not strtod, whose decimal point is the traced program's locale's. Returns NULL without digits. */
+/* Not strtod, whose decimal point is the traced program's locale's. Returns nullptr without digits.
+ */
 static const char *take_decimal(const char *text, long double *value)
 {
     const char *start = text;
@@ -17,7 +18,7 @@ static const char *take_decimal(const char *text, long double *value)
         *value = *value * 10 + (*text - '0');
     for (text += *text == '.'; *text >= '0' && *text <= '9'; text++)
         *value += (scale /= 10) * (*text - '0');
-    return text - start > (*start == '.') ? text : NULL;
+    return text - start > (*start == '.') ? text : nullptr;
 }
 
 const char *kt_duration_parse(const char *text, int64_t bare_unit_ns, int64_t *ns)
@@ -55,5 +56,5 @@ const char *kt_duration_parse(const char *text, int64_t bare_unit_ns, int64_t *n
         return usage;
     value *= unit_ns;
     *ns = value < 0x1p62L ? (int64_t)(value + 0.5L) : (int64_t)1 << 62;
-    return NULL;
+    return nullptr;
 }

@@ -27,7 +27,7 @@ FILE *kt_file_create_temporary(struct kt_error *err)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/ktrace-XXXXXX", temporary_folder());
     int fd = mkostemp(path, O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
+    FILE *file = fd < 0 ? nullptr : fdopen(fd, "w+");
     if (!file)
         kt_file_fail_temporary(err);
     if (fd >= 0)

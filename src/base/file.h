@@ -8,7 +8,7 @@
 
 #include "ktrace/error.h"
 
-/* A nameless file in $TMPDIR. On failure, returns NULL and fills *err. */
+/* A nameless file in $TMPDIR. On failure, returns nullptr and fills *err. */
 FILE *kt_file_create_temporary(struct kt_error *err);
 
 /* A private folder there. Returns 0, or -1 with *err filled. */

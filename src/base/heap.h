@@ -27,7 +27,7 @@ static inline bool kt_heap_precedes(const struct kt_heap_entry *a, const struct 
 
 static inline const struct kt_heap_entry *kt_heap_top(const struct kt_heap *heap)
 {
-    return heap->entries.count ? heap->entries.items : NULL;
+    return heap->entries.count ? heap->entries.items : nullptr;
 }
 
 /* False if memory ran out. */

@@ -5,7 +5,7 @@
 
 uint64_t kt_map_seed;
 
-__attribute__((constructor)) static void draw_seed(void)
+[[gnu::constructor]] static void draw_seed(void)
 {
     if (getrandom(&kt_map_seed, sizeof kt_map_seed, GRND_NONBLOCK) < 0)
         kt_map_seed = 0;
@@ -50,7 +50,7 @@ void kt_map_remove(struct kt_map *map, uint64_t scope, uint64_t key)
             hole = at;
         }
     }
-    slots[hole].value = NULL;
+    slots[hole].value = nullptr;
     map->count--;
 }
 
@@ -60,5 +60,5 @@ void kt_map_clear(struct kt_map *map, void (*release)(void *value))
         if (map->slots[i].value)
             release(map->slots[i].value);
     free(map->slots);
-    *map = (struct kt_map){0};
+    *map = (struct kt_map){};
 }

@@ -1,12 +1,11 @@
 #ifndef KT_MAP_H
 #define KT_MAP_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* A hash map from a pair of numbers to a pointer that is not NULL. It is flat, because the analysis
- * looks up a thread, a stream and more for every kernel. All zeros is an empty one. */
+/* A hash map from a pair of numbers to a pointer that is not nullptr. It is flat, because the
+ * analysis looks up a thread, a stream and more for every kernel. All zeros is an empty one. */
 struct kt_map_slot {
     uint64_t scope, key;
     void *value;
@@ -38,7 +37,7 @@ static inline struct kt_map_slot *kt_map_probe(const struct kt_map *map, uint64_
 
 static inline void *kt_map_get(const struct kt_map *map, uint64_t scope, uint64_t key)
 {
-    return map->count ? kt_map_probe(map, scope, key)->value : NULL;
+    return map->count ? kt_map_probe(map, scope, key)->value : nullptr;
 }
 
 /* Adds or replaces. False if memory ran out. */
@@ -46,7 +45,7 @@ bool kt_map_put(struct kt_map *map, uint64_t scope, uint64_t key, void *value);
 
 void kt_map_remove(struct kt_map *map, uint64_t scope, uint64_t key);
 
-/* Empties the map. `release`, which may be NULL, gets each value, in no set order. */
+/* Empties the map. `release`, which may be nullptr, gets each value, in no set order. */
 void kt_map_clear(struct kt_map *map, void (*release)(void *value));
 
 #endif /* KT_MAP_H */

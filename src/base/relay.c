@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -46,7 +45,7 @@ static void *run(void *argument)
             pthread_cond_signal(&relay->wakes_caller);
     }
     pthread_mutex_unlock(&relay->lock);
-    return NULL;
+    return nullptr;
 }
 
 struct kt_relay *kt_relay_create(size_t batch_bytes, void (*work)(void *context, void *batch),
@@ -57,7 +56,7 @@ struct kt_relay *kt_relay_create(size_t batch_bytes, void (*work)(void *context,
     if (!relay || !batches) {
         free(relay);
         free(batches);
-        return NULL;
+        return nullptr;
     }
     *relay = (struct kt_relay){
         .work = work,
@@ -70,7 +69,7 @@ struct kt_relay *kt_relay_create(size_t batch_bytes, void (*work)(void *context,
     };
     cpu_set_t cpus;
     bool has_one_cpu = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
-    relay->has_thread = !has_one_cpu && pthread_create(&relay->thread, NULL, run, relay) == 0;
+    relay->has_thread = !has_one_cpu && pthread_create(&relay->thread, nullptr, run, relay) == 0;
     return relay;
 }
 
@@ -82,7 +81,7 @@ void kt_relay_destroy(struct kt_relay *relay, void (*release)(void *batch))
         relay->is_closed = true;
         pthread_cond_signal(&relay->wakes_thread);
         pthread_mutex_unlock(&relay->lock);
-        pthread_join(relay->thread, NULL);
+        pthread_join(relay->thread, nullptr);
     }
     for (size_t i = 0; release && i < KT_RELAY_BATCHES; i++)
         release(batch_at(relay, i));

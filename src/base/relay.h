@@ -10,11 +10,11 @@ struct kt_relay;
 
 enum { KT_RELAY_BATCHES = 8 };
 
-/* The batches start as zeros, and all as the caller's. NULL if memory ran out. */
+/* The batches start as zeros, and all as the caller's. nullptr if memory ran out. */
 struct kt_relay *kt_relay_create(size_t batch_bytes, void (*work)(void *context, void *batch),
                                  void *context);
 
-/* Finishes first. `release`, which may be NULL, gets each batch. */
+/* Finishes first. `release`, which may be nullptr, gets each batch. */
 void kt_relay_destroy(struct kt_relay *relay, void (*release)(void *batch));
 
 /* The batch that the caller holds. */

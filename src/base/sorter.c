@@ -122,7 +122,7 @@ static int spill(struct kt_sorter *sorter, struct kt_error *err)
     }
     sort_memory(sorter);
     struct run run = {.next_offset = sorter->file_bytes};
-    uint64_t last[MOST_WORDS] = {0};
+    uint64_t last[MOST_WORDS] = {};
     for (size_t i = 0; i < sorter->keys.count; i++)
         sorter->file_bytes += write_entry(sorter, i, last);
     if (fflush(sorter->file) != 0 || ferror(sorter->file))
@@ -192,12 +192,12 @@ static int start_merge(struct kt_sorter *sorter, struct kt_error *err)
     if (spill(sorter, err) < 0)
         return -1;
     free(sorter->records.items);
-    sorter->records.items = NULL;
+    sorter->records.items = nullptr;
     size_t share = sorter->memory_bytes / sorter->runs.count;
     sorter->run_buffer_bytes = MOST_ENTRY_BYTES + (share < BUFFER_BYTES ? share : BUFFER_BYTES);
     for (size_t i = 0; i < sorter->runs.count; i++) {
         struct run *run = &sorter->runs.items[i];
-        struct kt_heap_entry entry = {0};
+        struct kt_heap_entry entry = {};
         run->buffer = malloc(sorter->run_buffer_bytes);
         int found = run->buffer ? advance_run(sorter, run, &entry, err) : kt_fail_nomem(err);
         if (found < 0)
@@ -215,7 +215,7 @@ static int take_merged(struct kt_sorter *sorter, void *record, struct kt_error *
         return 0;
     struct run *run = top->item;
     memcpy(record, run->entry + KEY_WORDS, sorter->record_bytes);
-    struct kt_heap_entry entry = {0};
+    struct kt_heap_entry entry = {};
     int found = advance_run(sorter, run, &entry, err);
     if (found > 0)
         kt_heap_replace_top(&sorter->merge, entry);

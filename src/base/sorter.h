@@ -13,7 +13,7 @@ struct kt_sorter;
 /* A record's size is a multiple of 8 bytes, up to this. */
 #define KT_SORTER_MOST_RECORD_BYTES 256
 
-/* Returns NULL if memory ran out. */
+/* Returns nullptr if memory ran out. */
 struct kt_sorter *kt_sorter_create(size_t record_bytes, size_t memory_bytes);
 void kt_sorter_destroy(struct kt_sorter *sorter);
 

@@ -10,7 +10,7 @@
 #include "report/terminal.h"
 #include "text.h"
 
-#define WATCH_NS (20 * KT_MILLISECOND)
+constexpr int64_t WATCH_NS = 20 * KT_MILLISECOND;
 
 enum { DURATION = 256 };
 
@@ -19,7 +19,7 @@ static const struct argp_option option_table[] = {
      0},
     {"duration", DURATION, "TIME", 0, "Detach after this long, such as 10s or 500ms", 0},
     {"children", 'c', 0, 0, "Record all descendants that use CUDA too, into the same trace", 0},
-    {0},
+    {},
 };
 
 struct options {
@@ -73,13 +73,13 @@ static void record(struct kt_attachment *attachment, int64_t duration_ns)
                          count == 1 ? "" : "es", kt_attachment_borrow_path(attachment));
     for (int64_t left_ns; (left_ns = duration_ns - (kt_now() - start_ns)) > 0;) {
         struct timespec wait = kt_to_timespec(MIN(left_ns, WATCH_NS));
-        if (sigtimedwait(&endings, NULL, &wait) > 0 || !kt_attachment_is_recording(attachment))
+        if (sigtimedwait(&endings, nullptr, &wait) > 0 || !kt_attachment_is_recording(attachment))
             break;
     }
     /* timeout(1) signals both the command and its group. */
-    while (sigtimedwait(&endings, NULL, &(struct timespec){.tv_nsec = KT_MILLISECOND}) > 0)
+    while (sigtimedwait(&endings, nullptr, &(struct timespec){.tv_nsec = KT_MILLISECOND}) > 0)
         continue;
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
 int kt_command_attach(int argc, char **argv)
@@ -92,7 +92,7 @@ int kt_command_attach(int argc, char **argv)
                "the summary. The program runs on.",
     };
     struct options options = {.duration_ns = INT64_MAX};
-    argp_parse(&parser, argc, argv, 0, NULL, &options);
+    argp_parse(&parser, argc, argv, 0, nullptr, &options);
 
     struct kt_error err;
     struct kt_attachment *attachment =

@@ -1,7 +1,6 @@
 #ifndef KT_ATTACH_H
 #define KT_ATTACH_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "ktrace/error.h"
@@ -10,7 +9,7 @@
 struct kt_attachment;
 
 /* Starts recording into `output`. If the process is recording already, as under LD_PRELOAD, it is
- * left as it is, and the attachment only tells of that file. Returns NULL with *err filled. */
+ * left as it is, and the attachment only tells of that file. Returns nullptr with *err filled. */
 struct kt_attachment *kt_attachment_create(pid_t pid, bool with_children, const char *output,
                                            struct kt_error *err);
 
@@ -20,7 +19,7 @@ const char *kt_attachment_borrow_path(const struct kt_attachment *attachment);
 /* Does not wait. */
 bool kt_attachment_is_recording(struct kt_attachment *attachment);
 
-/* Stops what create started, and waits until its trace is whole. Accepts NULL. */
+/* Stops what create started, and waits until its trace is whole. Accepts nullptr. */
 void kt_attachment_destroy(struct kt_attachment *attachment);
 
 #endif /* KT_ATTACH_H */

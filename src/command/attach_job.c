@@ -37,7 +37,7 @@ static int choose_processes(struct kt_attachment *attachment, pid_t pid, bool wi
 {
     if (kt_refuse_unreachable(pid, err) < 0)
         return -1;
-    kt_ids family = {0};
+    kt_ids family = {};
     kt_must(KT_PUSH(family, pid) && (!with_children || kt_proc_add_descendants(&family)));
     for (size_t i = 0; i < family.count; i++)
         if (!with_children || is_worth_trying(family.items[i]))
@@ -55,22 +55,22 @@ static int choose_processes(struct kt_attachment *attachment, pid_t pid, bool wi
 static void *prepare(void *link)
 {
     kt_link_prepare(link);
-    return NULL;
+    return nullptr;
 }
 
 static void *ask_to_stop(void *link)
 {
     kt_link_ask_to_stop(link);
-    return NULL;
+    return nullptr;
 }
 
 static void for_all_at_once(struct kt_attachment *attachment, void *(*action)(void *link))
 {
     struct kt_link *links = attachment->links.items;
     for (size_t i = 0; i < attachment->links.count; i++)
-        kt_must(pthread_create(&links[i].thread, NULL, action, &links[i]) == 0);
+        kt_must(pthread_create(&links[i].thread, nullptr, action, &links[i]) == 0);
     for (size_t i = 0; i < attachment->links.count; i++)
-        pthread_join(links[i].thread, NULL);
+        pthread_join(links[i].thread, nullptr);
 }
 
 static const struct kt_link *find_link(const struct kt_attachment *attachment,
@@ -79,7 +79,7 @@ static const struct kt_link *find_link(const struct kt_attachment *attachment,
     for (size_t i = 0; i < attachment->links.count; i++)
         if (attachment->links.items[i].state == state)
             return &attachment->links.items[i];
-    return NULL;
+    return nullptr;
 }
 
 /* %p stands for the process that the user named, not for this command. */
@@ -176,7 +176,7 @@ static struct kt_attachment *create(pid_t pid, bool with_children, const char *o
     if (attach(attachment, pid, with_children, output, may_watch, err) == 0)
         return attachment;
     kt_attachment_destroy(attachment);
-    return NULL;
+    return nullptr;
 }
 
 struct kt_attachment *kt_attachment_create(pid_t pid, bool with_children, const char *output,

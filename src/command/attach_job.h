@@ -8,7 +8,7 @@
 /* What `ktrace attach` needs beyond attach.h. */
 
 /* Like kt_attachment_create, but refuses a process that is being recorded already. `output` may
- * hold placeholders, as KTRACE_OUTPUT does, and is NULL to go by that variable. */
+ * hold placeholders, as KTRACE_OUTPUT does, and is nullptr to go by that variable. */
 struct kt_attachment *kt_attachment_create_own(pid_t pid, bool with_children, const char *output,
                                                struct kt_error *err);
 

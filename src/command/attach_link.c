@@ -93,7 +93,7 @@ static uint32_t take_answer(struct kt_link *link, struct kt_control_message *ans
              link->pid, ANSWER_MS / 1000);
         return 0;
     }
-    if (!kt_control_receive(link->connection, answer, NULL)) {
+    if (!kt_control_receive(link->connection, answer, nullptr)) {
         FAIL(errno == EPROTO ? "process %d has a tracer of another version. Use its ktrace command"
                              : "process %d has ended, or its tracer has too many connections",
              link->pid);
@@ -120,7 +120,7 @@ static int open_cupti_here(uint64_t driver_version)
                        "{%s,/usr/local/cuda*,/usr,%s}/{lib64,lib,lib/*-linux-gnu,"
                        "extras/CUPTI/lib64,.}/libcupti.so.%u",
                        cuda_home ? cuda_home : "/usr/local/cuda", KT_CUPTI_FOLDER, major) ||
-            glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+            glob(pattern, GLOB_BRACE, nullptr, &found) != 0)
             continue;
         fd = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
         globfree(&found);
@@ -201,7 +201,7 @@ static void ask_to_leave(void *context)
     struct kt_link *link = context;
     struct kt_control_message message = {.type = KT_CONTROL_LEAVE};
     if (kt_control_send(link->connection, &message, -1) && has_news(link, LEAVE_MS))
-        kt_control_receive(link->connection, &message, NULL);
+        kt_control_receive(link->connection, &message, nullptr);
 }
 
 void kt_link_ask_to_stop(struct kt_link *link)

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "ktrace/error.h"

@@ -3,7 +3,6 @@
 
 #include <argp.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 

@@ -40,7 +40,7 @@ static const struct argp_option option_table[] = {
     {"min-free", MIN_FREE, "SIZE", 0, "Stop when the disk has only this much left", 0},
     {"graphs", GRAPHS, "whole", 0, "Time each CUDA graph as one kernel, which costs far less", 0},
     {"cupti", CUPTI, "FILE", 0, "The libcupti.so to use, if the command loads none", 0},
-    {0},
+    {},
 };
 
 static void set_option(const struct argp_option *option, const char *value)
@@ -101,7 +101,7 @@ static int run_and_wait(char **command)
     pid_t child = fork();
     if (child == 0) {
         signal(SIGCHLD, on_child);
-        sigprocmask(SIG_SETMASK, &before, NULL);
+        sigprocmask(SIG_SETMASK, &before, nullptr);
         execvp(command[0], command);
         int status = errno == ENOENT ? 127 : 126;
         kt_terminal_complain("%s: %s", command[0], strerror(errno));
@@ -118,10 +118,10 @@ static int run_and_wait(char **command)
             kill(child, SIGHUP); /* A hang-up goes only to the session's leader. */
     }
     /* Signals meant for the command must not end the summary, but a new Ctrl-C may. */
-    while (sigtimedwait(&passed, NULL, &(struct timespec){0}) > 0)
+    while (sigtimedwait(&passed, nullptr, &(struct timespec){}) > 0)
         continue;
     signal(SIGPIPE, SIG_IGN);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
     return status;
 }
 
@@ -136,7 +136,7 @@ static char *pattern_of_outputs(void)
         const char *close = strchr(at, '}');
         if (strncmp(at, "%q{", 3) == 0 && close) {
             char *name = strndup(at + 3, (size_t)(close - at - 3));
-            const char *value = name ? getenv(name) : NULL;
+            const char *value = name ? getenv(name) : nullptr;
             kt_prose_add(&pattern, "%s", value && strchr(value, '/') ? value : "*");
             free(name);
             at = close;
@@ -171,9 +171,9 @@ static bool is_of_job(const char *path, uint64_t job, time_t since)
 static void summarise(uint64_t job, time_t since, bool expects_none)
 {
     char *pattern = pattern_of_outputs();
-    glob_t files = {0};
-    glob(pattern, GLOB_PERIOD, NULL, &files);
-    KT_ARRAY(const char *) paths = {0};
+    glob_t files = {};
+    glob(pattern, GLOB_PERIOD, nullptr, &files);
+    KT_ARRAY(const char *) paths = {};
     for (size_t i = 0; i < files.gl_pathc; i++)
         if (!strstr(files.gl_pathv[i], ".part-") && is_of_job(files.gl_pathv[i], job, since))
             kt_must(KT_PUSH(paths, files.gl_pathv[i]));
@@ -197,7 +197,7 @@ static int end_as(int status)
     sigaddset(&fatal, WTERMSIG(status));
     prctl(PR_SET_DUMPABLE, 0); /* A core of ours would replace the command's. */
     signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
     raise(WTERMSIG(status));
     return 128 + WTERMSIG(status);
 }
@@ -214,8 +214,8 @@ int kt_command_run(int argc, char **argv)
                "on.\n\n"
                "Example:\n  ktrace run --delay 30s --duration 10s -- python train.py",
     };
-    char **command = NULL;
-    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, (void *)&command);
+    char **command = nullptr;
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, nullptr, (void *)&command);
 
     char job[KT_JOB_NAME_BYTES];
     kt_job_name(job);
@@ -228,7 +228,7 @@ int kt_command_run(int argc, char **argv)
         return 2;
     }
 
-    time_t start = time(NULL);
+    time_t start = time(nullptr);
     int status = run_and_wait(command);
     if (status == -1) {
         kt_terminal_complain("cannot start %s: %s", command[0], strerror(errno));

@@ -56,7 +56,7 @@ static void close_screen(const struct screen *screen)
 
 static void draw(struct kt_live *live)
 {
-    struct winsize size = {0};
+    struct winsize size = {};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     struct kt_prose frame;
     kt_prose_begin(&frame);
@@ -148,7 +148,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 int kt_command_top(int argc, char **argv)
 {
     static const struct argp_option option_table[] = {
-        {"children", 'c', 0, 0, "Watch the process's descendants too", 0}, {0}};
+        {"children", 'c', 0, 0, "Watch the process's descendants too", 0}, {}};
     static const struct argp parser = {
         .options = option_table,
         .parser = parse_option,
@@ -157,19 +157,19 @@ int kt_command_top(int argc, char **argv)
                "\vq or Ctrl-C quits. Into a pipe it prints a line a second. For a trace whose name "
                "is a number, write ./NAME.",
     };
-    struct options options = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &options);
+    struct options options = {};
+    argp_parse(&parser, argc, argv, 0, nullptr, &options);
 
     const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGTSTP};
     for (size_t i = 0; i < KT_COUNT(numbers); i++)
         sigaction(numbers[i],
-                  &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+                  &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, nullptr);
 
     const char *target = options.target;
-    long pid = target[strspn(target, "0123456789")] ? 0 : strtol(target, NULL, 10);
+    long pid = target[strspn(target, "0123456789")] ? 0 : strtol(target, nullptr, 10);
     struct kt_error err;
     int status = pid > 0 && pid <= INT_MAX ? watch_process((pid_t)pid, options.with_children, &err)
-                                           : watch(target, NULL, &err);
+                                           : watch(target, nullptr, &err);
     if (status < 0)
         kt_terminal_complain("%s", err.message);
     return status < 0 ? 2 : 0;

@@ -34,10 +34,10 @@ enum {
     TILE_DATA = 18,
 };
 
-_Static_assert(offsetof(ucontext_t, uc_link) == KT_FRAME_SCRATCH, "stub.h");
-_Static_assert(offsetof(ucontext_t, uc_stack) == KT_FRAME_ALTERNATE_STACK, "stub.h");
-_Static_assert(offsetof(ucontext_t, uc_mcontext.gregs[REG_RAX]) == KT_FRAME_RAX, "stub.h");
-_Static_assert(offsetof(ucontext_t, uc_sigmask) == KT_FRAME_SIGNAL_MASK, "stub.h");
+static_assert(offsetof(ucontext_t, uc_link) == KT_FRAME_SCRATCH, "stub.h");
+static_assert(offsetof(ucontext_t, uc_stack) == KT_FRAME_ALTERNATE_STACK, "stub.h");
+static_assert(offsetof(ucontext_t, uc_mcontext.gregs[REG_RAX]) == KT_FRAME_RAX, "stub.h");
+static_assert(offsetof(ucontext_t, uc_sigmask) == KT_FRAME_SIGNAL_MASK, "stub.h");
 
 /* No writes, which a stop can cut short. Of the futex waits, only those of conditions, semaphores
  * and joins: the allocators' locks use the plain one. */
@@ -79,7 +79,7 @@ void kt_frame_hide_stop(pid_t thread, struct user_regs_struct *registers)
         registers->orig_rax == SYS_restart_syscall)
         return;
     registers->rax = (uint64_t)-RESTART_NO_HANDLER;
-    ptrace(PTRACE_SETREGS, thread, NULL, registers);
+    ptrace(PTRACE_SETREGS, thread, nullptr, registers);
 }
 
 /* Whether making the call anew would lose the time that it has waited. */
@@ -172,7 +172,7 @@ bool kt_frame_divert(const struct kt_image *image, pid_t thread,
     /* It may be about to resume a timed wait, of which rt_sigreturn would make an EINTR. */
     if (registers->rax == SYS_restart_syscall)
         return false;
-    unsigned char state[XSAVE_MOST_BYTES] = {0};
+    unsigned char state[XSAVE_MOST_BYTES] = {};
     size_t state_bytes = read_vector_state(thread, state);
     uint64_t state_at = (registers->rsp - RED_ZONE - state_bytes) & -(uint64_t)XSAVE_ALIGNMENT;
     ucontext_t frame = describe(registers, state_at);
@@ -187,9 +187,9 @@ bool kt_frame_divert(const struct kt_image *image, pid_t thread,
 
     /* Reading this way makes the main thread's stack grow. */
     if (thread == image->pid)
-        kt_image_read(image, frame_at - STUB_STACK - PAGE_SIZE, &(char){0}, 1);
+        kt_image_read(image, frame_at - STUB_STACK - PAGE_SIZE, &(char){}, 1);
     return state_bytes && has_stack_down_to(image->pid, registers->rsp, frame_at - STUB_STACK) &&
            kt_image_write(image, state_at, state, state_bytes) &&
            kt_image_write(image, frame_at, &frame, sizeof frame) &&
-           ptrace(PTRACE_SETREGS, thread, NULL, &diverted) == 0;
+           ptrace(PTRACE_SETREGS, thread, nullptr, &diverted) == 0;
 }

@@ -34,7 +34,7 @@ static int link_stub(struct attempt *attempt, struct kt_error *err)
     size_t code_bytes = (uintptr_t)kt_stub_parameters - (uintptr_t)kt_stub_start;
     unsigned char *end = mempcpy(attempt->stub, kt_stub_start, code_bytes);
     for (size_t i = 0; i < KT_COUNT(functions); i++) {
-        uint64_t address = kt_image_find_symbol(image, functions[i], NULL);
+        uint64_t address = kt_image_find_symbol(image, functions[i], nullptr);
         if (!address)
             return kt_fail(err, KT_ERR_FORMAT, "process %d has no %s. Instead, " KT_STANDBY_FIX,
                            image->pid, functions[i]);
@@ -53,7 +53,7 @@ static int link_stub(struct attempt *attempt, struct kt_error *err)
 static bool enter_if_safe(const struct attempt *attempt, pid_t thread)
 {
     struct user_regs_struct registers;
-    return ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 &&
+    return ptrace(PTRACE_GETREGS, thread, nullptr, &registers) == 0 &&
            kt_judge_is_safe(attempt->judge, thread, kt_frame_is_waiting(&registers)) &&
            kt_image_write(attempt->image, attempt->stub_at, attempt->stub, attempt->stub_bytes) &&
            kt_frame_divert(attempt->image, thread, &registers, attempt->stub_at);
@@ -75,7 +75,7 @@ static enum kt_stop_outcome try_thread(const struct attempt *attempt, pid_t thre
 /* A waiting thread loses no time, and one other than the main thread gets fewer signals. */
 static enum kt_stop_outcome try_each_thread(const struct attempt *attempt)
 {
-    kt_ids threads = {0};
+    kt_ids threads = {};
     kt_proc_list(attempt->image->pid, "task", &threads);
     enum kt_stop_outcome outcome = KT_NOT_NOW;
     for (int pass = 0; pass < 2; pass++) {

@@ -50,7 +50,7 @@ static size_t list_loose(struct hold *hold)
 static bool is_out_of_the_way(struct hold *hold, pid_t thread)
 {
     struct user_regs_struct registers;
-    return ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 &&
+    return ptrace(PTRACE_GETREGS, thread, nullptr, &registers) == 0 &&
            kt_judge_is_safe(hold->judge, thread,
                             kt_frame_is_waiting(&registers) || registers.orig_rax == SYS_futex) &&
            !kt_judge_saw_cuda(hold->judge);
@@ -65,7 +65,7 @@ static bool went_well(struct hold *hold, enum kt_stop_outcome outcome)
 /* Those that sleep come first, since they lose nothing while the others are caught. */
 static void catch_loose(struct hold *hold, bool running)
 {
-    kt_ids asked = {0};
+    kt_ids asked = {};
     hold->is_hopeless |= !KT_RESERVE(asked, hold->loose.count) ||
                          !KT_RESERVE(hold->held, hold->held.count + hold->loose.count);
     for (size_t i = 0; i < hold->loose.count && !hold->is_hopeless; i++) {
@@ -122,9 +122,8 @@ bool kt_hold_program(pid_t pid, void (*action)(void *context), void *context)
 
 #else
 
-bool kt_hold_program(pid_t pid, void (*action)(void *context), void *context)
+bool kt_hold_program(pid_t, void (*)(void *context), void *)
 {
-    (void)pid, (void)action, (void)context;
     return false;
 }
 

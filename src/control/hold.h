@@ -1,7 +1,6 @@
 #ifndef KT_HOLD_H
 #define KT_HOLD_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Stops all of a program's threads, each at a point where it is outside CUDA and has none of the C

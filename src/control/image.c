@@ -50,7 +50,7 @@ struct tables {
 static bool find_tables(const struct kt_image *image, uint64_t base, uint64_t dynamic,
                         struct tables *tables)
 {
-    *tables = (struct tables){0};
+    *tables = (struct tables){};
     Elf64_Dyn tag;
     for (size_t i = 0; i < MOST_TAGS && READ(dynamic + i * sizeof tag, tag) && tag.d_tag; i++) {
         /* The loader relocates these in place, unless they are read-only. */
@@ -153,7 +153,7 @@ static bool next_object(const struct kt_image *image, struct walk *walk)
 uint64_t kt_image_find_symbol(const struct kt_image *image, const char *name,
                               char library[PATH_MAX])
 {
-    for (struct walk walk = {0}; next_object(image, &walk);) {
+    for (struct walk walk = {}; next_object(image, &walk);) {
         uint64_t address = look_up(image, walk.object.l_addr, (uintptr_t)walk.object.l_ld, name);
         if (address && library)
             read_text(image, (uintptr_t)walk.object.l_name, library);
@@ -166,7 +166,7 @@ uint64_t kt_image_find_symbol(const struct kt_image *image, const char *name,
 uint64_t kt_image_find_padding(const struct kt_image *image, const void *code, size_t known_length,
                                size_t length)
 {
-    for (struct walk walk = {0}; next_object(image, &walk);) {
+    for (struct walk walk = {}; next_object(image, &walk);) {
         char name[PATH_MAX], room[PAGE];
         Elf64_Phdr text;
         read_text(image, (uintptr_t)walk.object.l_name, name);

@@ -2,7 +2,6 @@
 #define KT_IMAGE_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -24,8 +23,9 @@ bool kt_image_read(const struct kt_image *image, uint64_t address, void *out, si
 /* Code can be written too, while the process is under ptrace. */
 bool kt_image_write(const struct kt_image *image, uint64_t address, const void *in, size_t length);
 
-/* The definition that the program's own calls would reach, or 0. Unless `library` is NULL, it gets
- * the name under which the defining object was loaded, which is empty for the program itself. */
+/* The definition that the program's own calls would reach, or 0. Unless `library` is nullptr, it
+ * gets the name under which the defining object was loaded, which is empty for the program itself.
+ */
 uint64_t kt_image_find_symbol(const struct kt_image *image, const char *name,
                               char library[PATH_MAX]);
 

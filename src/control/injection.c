@@ -39,7 +39,7 @@ static bool copy(int from, int to)
 {
     ssize_t length;
     do
-        length = sendfile(to, from, NULL, KT_STUB_PATH_OFFSET);
+        length = sendfile(to, from, nullptr, KT_STUB_PATH_OFFSET);
     while (length > 0);
     return length == 0;
 }

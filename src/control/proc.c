@@ -51,12 +51,12 @@ bool kt_proc_read_stat(pid_t pid, struct kt_proc_stat *stat)
 bool kt_proc_find(pid_t pid, const char *name, const char *part, char *rest, size_t size)
 {
     int fd = kt_proc_open(pid, name, O_RDONLY);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    FILE *file = fd < 0 ? nullptr : fdopen(fd, "r");
     if (!file)
         return false;
     int separator = strcmp(name, "environ") == 0 ? '\0' : '\n';
-    char *record = NULL;
-    const char *found = NULL;
+    char *record = nullptr;
+    const char *found = nullptr;
     for (size_t room = 0; !found && getdelim(&record, &room, separator, file) > 0;)
         found = strstr(record, part);
     if (found && rest)
@@ -69,26 +69,27 @@ bool kt_proc_find(pid_t pid, const char *name, const char *part, char *rest, siz
 long long kt_proc_status(pid_t pid, const char *field, int base)
 {
     char text[64];
-    return kt_proc_find(pid, "status", field, text, sizeof text) ? strtoll(text, NULL, base) : -1;
+    return kt_proc_find(pid, "status", field, text, sizeof text) ? strtoll(text, nullptr, base)
+                                                                 : -1;
 }
 
 bool kt_proc_list(pid_t pid, const char *name, kt_ids *ids)
 {
     int fd = pid ? kt_proc_open(pid, name, O_RDONLY) : open("/proc", O_RDONLY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    DIR *folder = fd < 0 ? nullptr : fdopendir(fd);
     if (!folder)
         return false;
     bool has_room = true;
     for (const struct dirent *entry; has_room && (entry = readdir(folder));)
         if (isdigit((unsigned char)entry->d_name[0]))
-            has_room = KT_PUSH(*ids, (int)strtol(entry->d_name, NULL, 10));
+            has_room = KT_PUSH(*ids, (int)strtol(entry->d_name, nullptr, 10));
     closedir(folder);
     return has_room;
 }
 
 int kt_proc_find_descriptor(pid_t pid, const char *part)
 {
-    kt_ids descriptors = {0};
+    kt_ids descriptors = {};
     kt_proc_list(pid, "fd", &descriptors);
     int found = -1;
     for (size_t i = descriptors.count; found < 0 && i-- > 0;) {
@@ -103,8 +104,8 @@ int kt_proc_find_descriptor(pid_t pid, const char *part)
 
 bool kt_proc_add_descendants(kt_ids *family)
 {
-    kt_ids all = {0}, parents = {0};
-    bool is_whole = kt_proc_list(0, NULL, &all);
+    kt_ids all = {}, parents = {};
+    bool is_whole = kt_proc_list(0, nullptr, &all);
     for (size_t i = 0; is_whole && i < all.count; i++) {
         struct kt_proc_stat stat;
         is_whole = KT_PUSH(parents, kt_proc_read_stat(all.items[i], &stat) ? stat.parent : 0);

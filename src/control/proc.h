@@ -2,7 +2,6 @@
 #define KT_PROC_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
@@ -27,7 +26,7 @@ bool kt_proc_read_link(pid_t pid, const char *name, char path[PATH_MAX]);
 bool kt_proc_read_stat(pid_t pid, struct kt_proc_stat *stat);
 
 /* Finds the first record of a file that holds `part`, and copies what follows that part. Records
- * are lines, except in "environ". `rest` may be NULL. */
+ * are lines, except in "environ". `rest` may be nullptr. */
 bool kt_proc_find(pid_t pid, const char *name, const char *part, char *rest, size_t size);
 
 /* The first number of a field of the status, such as "TracerPid:"; or -1. */

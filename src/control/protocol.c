@@ -15,7 +15,7 @@ union one_descriptor {
 bool kt_control_send(int connection, struct kt_control_message *message, int fd)
 {
     message->version = VERSION;
-    union one_descriptor rights = {.bytes = {0}};
+    union one_descriptor rights = {.bytes = {}};
     struct msghdr packet = {.msg_iov = &(struct iovec){message, sizeof *message}, .msg_iovlen = 1};
     if (fd >= 0) {
         rights.header.cmsg_len = CMSG_LEN(sizeof fd);
@@ -30,11 +30,11 @@ bool kt_control_send(int connection, struct kt_control_message *message, int fd)
 
 bool kt_control_receive(int connection, struct kt_control_message *message, int *fd)
 {
-    union one_descriptor rights = {.bytes = {0}};
+    union one_descriptor rights = {.bytes = {}};
     struct msghdr packet = {
         .msg_iov = &(struct iovec){message, sizeof *message},
         .msg_iovlen = 1,
-        .msg_control = fd ? &rights : NULL,
+        .msg_control = fd ? &rights : nullptr,
         .msg_controllen = fd ? CMSG_LEN(sizeof *fd) : 0, /* The padding would admit a second. */
     };
     ssize_t length = recvmsg(connection, &packet, MSG_CMSG_CLOEXEC);

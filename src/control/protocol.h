@@ -2,7 +2,6 @@
 #define KT_PROTOCOL_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* How `ktrace` talks to a tracer.
@@ -17,7 +16,7 @@
 #define KT_CONTROL_SOCKET_NAME "ktrace-control"
 #define KT_CONTROL_SOCKET_LINK "/" KT_CONTROL_SOCKET_NAME " (deleted)"
 
-/* `const char *(void)`: starts listening. Returns NULL, or else what went wrong. */
+/* `const char *(void)`: starts listening. Returns nullptr, or else what went wrong. */
 #define KT_CONTROL_ENTRY "ktrace_listen"
 
 /* Followed by a descriptor, the name under which an injected library is loaded. The loader goes by

@@ -19,7 +19,7 @@ enum { YAMA_NEVER = 3 };
 
 static bool has_mapped(pid_t pid, const char *part)
 {
-    return kt_proc_find(pid, "maps", part, NULL, 0);
+    return kt_proc_find(pid, "maps", part, nullptr, 0);
 }
 
 static int read_yama_scope(void)
@@ -96,7 +96,7 @@ int kt_refuse_unreachable(pid_t pid, struct kt_error *err)
 
 static bool has_driver_thread(pid_t pid)
 {
-    kt_ids threads = {0};
+    kt_ids threads = {};
     kt_proc_list(pid, "task", &threads);
     bool has_one = false;
     struct kt_proc_stat stat;

@@ -1,7 +1,6 @@
 #ifndef KT_REFUSALS_H
 #define KT_REFUSALS_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #include "ktrace/error.h"

@@ -49,29 +49,23 @@ static int open_module(Dwfl_Module *module, void **data, const char *name, Dwarf
 }
 
 /* The default would search the disk, and even the network. */
-static int find_no_debug_info(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                              const char *file, const char *link, GElf_Word checksum, char **found)
+static int find_no_debug_info(Dwfl_Module *, void **, const char *, Dwarf_Addr, const char *,
+                              const char *, GElf_Word, char **)
 {
-    (void)module, (void)data, (void)name, (void)base;
-    (void)file, (void)link, (void)checksum, (void)found;
     return -1;
 }
 
-static int adopt_module(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                        void *judge)
+static int adopt_module(Dwfl_Module *, void **data, const char *, Dwarf_Addr, void *judge)
 {
-    (void)module, (void)name, (void)base;
     *data = judge;
     return DWARF_CB_OK;
 }
 
 /* Devices are mapped too, the GPU among them, and must not be opened. */
-static int load_module(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                       void *unused)
+static int load_module(Dwfl_Module *module, void **, const char *name, Dwarf_Addr, void *)
 {
-    (void)data, (void)base, (void)unused;
     if (strstr(name, ".so") && !strstr(name, DELETED))
-        dwfl_module_eh_cfi(module, &(Dwarf_Addr){0});
+        dwfl_module_eh_cfi(module, &(Dwarf_Addr){});
     return DWARF_CB_OK;
 }
 
@@ -82,24 +76,24 @@ struct kt_judge *kt_judge_create(const struct kt_image *image)
     struct kt_judge *judge = calloc(1, sizeof *judge);
     if (!judge || regcomp(&judge->safe_stack, SAFE_STACK, REG_EXTENDED | REG_NOSUB) != 0) {
         free(judge);
-        return NULL;
+        return nullptr;
     }
     judge->pid = image->pid;
     kt_proc_read_link(image->pid, "root", judge->root);
     Dwfl *unwinder = judge->unwinder = dwfl_begin(&callbacks);
     if (!unwinder || dwfl_linux_proc_report(unwinder, image->pid) != 0 ||
-        dwfl_report_end(unwinder, NULL, NULL) != 0 ||
+        dwfl_report_end(unwinder, nullptr, nullptr) != 0 ||
         dwfl_getmodules(unwinder, adopt_module, judge, 0) != 0 ||
         dwfl_linux_proc_attach(unwinder, image->pid, true) != 0) {
         kt_judge_destroy(judge);
-        return NULL;
+        return nullptr;
     }
-    dwfl_getmodules(unwinder, load_module, NULL, 0);
+    dwfl_getmodules(unwinder, load_module, nullptr, 0);
 
     char library[PATH_MAX] = "";
     uint64_t allocator = kt_image_find_symbol(image, "malloc", library);
     judge->is_own_allocator = !*library;
-    judge->allocator = *library ? dwfl_addrmodule(unwinder, allocator) : NULL;
+    judge->allocator = *library ? dwfl_addrmodule(unwinder, allocator) : nullptr;
     return judge;
 }
 
@@ -125,7 +119,8 @@ static char classify(struct kt_judge *judge, Dwarf_Addr address)
     Dwfl_Module *module = dwfl_addrmodule(judge->unwinder, address);
     if (!module)
         return UNKNOWN;
-    const char *path = dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    const char *path =
+        dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
     const char *name = strrchr(path, '/');
     judge->saw_cuda |=
         strstr(path, "/libcuda.so") || strstr(path, "/libcupti") || strstr(path, "libktrace.so");
@@ -155,7 +150,7 @@ bool kt_judge_is_safe(struct kt_judge *judge, pid_t thread, bool is_waiting)
     judge->stack[judge->depth] = '\0';
     bool is_in_program = judge->stack[0] == PROGRAM && !judge->is_own_allocator;
     return (is_waiting || is_in_program) && judge->depth < MOST_FRAMES &&
-           regexec(&judge->safe_stack, judge->stack, 0, NULL, 0) == 0;
+           regexec(&judge->safe_stack, judge->stack, 0, nullptr, 0) == 0;
 }
 
 bool kt_judge_saw_cuda(const struct kt_judge *judge)

@@ -1,15 +1,13 @@
 #ifndef KT_SAFE_POINT_H
 #define KT_SAFE_POINT_H
 
-#include <stdbool.h>
-
 #include "image.h"
 
 /* Judges by its stack whether a thread may call pthread_create, which allocates, and takes locks of
  * the loader's. */
 struct kt_judge;
 
-/* Does the slow part, while the process runs. NULL if it has ended or memory ran out. */
+/* Does the slow part, while the process runs. nullptr if it has ended or memory ran out. */
 struct kt_judge *kt_judge_create(const struct kt_image *image);
 void kt_judge_destroy(struct kt_judge *judge);
 

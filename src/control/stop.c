@@ -22,16 +22,16 @@ enum kt_activity kt_stop_peek(pid_t thread)
     if (cursor == text)
         return KT_RUNNING;
     (void)strtoull(cursor, &cursor, 16);
-    if (kt_frame_is_known_wait(call, strtoull(cursor, NULL, 16)))
+    if (kt_frame_is_known_wait(call, strtoull(cursor, nullptr, 16)))
         return KT_WAITING;
     return call == SYS_futex ? KT_AT_LOCK : KT_BEST_LEFT_ALONE;
 }
 
 enum kt_stop_outcome kt_stop_ask(pid_t thread)
 {
-    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) != 0)
+    if (ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0)
         return errno == ESRCH || kt_proc_has_ended(thread) ? KT_NOT_NOW : KT_FORBIDDEN;
-    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr);
     return KT_STOPPED;
 }
 
@@ -50,8 +50,8 @@ enum kt_stop_outcome kt_stop_await(pid_t thread, int limit_ms)
     bool is_event = status >> 16 == PTRACE_EVENT_STOP;
     struct user_regs_struct registers;
     if (!is_event || WSTOPSIG(status) != SIGTRAP ||
-        ptrace(PTRACE_GETREGS, thread, NULL, &registers) != 0) {
-        ptrace(PTRACE_DETACH, thread, NULL, (uintptr_t)(is_event ? 0 : WSTOPSIG(status)));
+        ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0) {
+        ptrace(PTRACE_DETACH, thread, nullptr, (uintptr_t)(is_event ? 0 : WSTOPSIG(status)));
         return KT_NOT_NOW;
     }
     kt_frame_hide_stop(thread, &registers);
@@ -60,5 +60,5 @@ enum kt_stop_outcome kt_stop_await(pid_t thread, int limit_ms)
 
 void kt_stop_end(pid_t thread)
 {
-    ptrace(PTRACE_DETACH, thread, NULL, NULL);
+    ptrace(PTRACE_DETACH, thread, nullptr, nullptr);
 }

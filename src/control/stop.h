@@ -1,7 +1,6 @@
 #ifndef KT_STOP_H
 #define KT_STOP_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Stopping one thread of another process by ptrace, unnoticed. If the thread that did so ends, as

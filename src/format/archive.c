@@ -20,7 +20,7 @@ enum {
 };
 
 /* A writer that is silent for so long is stopped or dead, and holds up no other. */
-#define PATIENCE_NS 2000000000LL
+constexpr int64_t PATIENCE_NS = 2'000'000'000;
 
 struct file {
     char *path;
@@ -55,14 +55,14 @@ struct kt_archive *kt_archive_create(struct kt_catalog *catalog)
 {
     struct kt_archive *archive = calloc(1, sizeof *archive);
     if (!archive)
-        return NULL;
+        return nullptr;
     archive->catalog = catalog;
     archive->horizon_ns = INT64_MAX;
     archive->index = kt_sorter_create(sizeof(struct kt_chunk_place), INDEX_MEMORY_BYTES);
     if (archive->index)
         return archive;
     free(archive);
-    return NULL;
+    return nullptr;
 }
 
 void kt_archive_destroy(struct kt_archive *archive)
@@ -79,8 +79,8 @@ void kt_archive_destroy(struct kt_archive *archive)
     for (size_t i = 0; i < archive->cursors.entries.count; i++)
         kt_cursor_destroy(archive->cursors.entries.items[i].item);
     kt_scanner_release(&archive->scanner);
-    kt_map_clear(&archive->origins_by_id, NULL);
-    kt_map_clear(&archive->first_origin_by_host, NULL);
+    kt_map_clear(&archive->origins_by_id, nullptr);
+    kt_map_clear(&archive->first_origin_by_host, nullptr);
     kt_sorter_destroy(archive->index);
     free(archive->files.items);
     free((void *)archive->origins.items);
@@ -100,17 +100,18 @@ static struct kt_origin *find_origin(struct kt_archive *archive,
     bool knows_host = file_header->type == KT_CHUNK_FILE && file_header->job == header->job;
     struct kt_map *hosts = &archive->first_origin_by_host;
     const struct kt_origin *first =
-        knows_host ? kt_map_get(hosts, header->job, file_header->writer) : NULL;
+        knows_host ? kt_map_get(hosts, header->job, file_header->writer) : nullptr;
 
     origin = kt_origin_create(archive->catalog,
                               first ? first->clock_to_unix_ns : header->clock_to_unix_ns);
     if (!origin || !KT_PUSH(archive->origins, origin)) {
         kt_origin_destroy(origin);
-        return NULL;
+        return nullptr;
     }
     if (knows_host && !first && !kt_map_put(hosts, header->job, file_header->writer, origin))
-        return NULL;
-    return kt_map_put(&archive->origins_by_id, header->job, header->writer, origin) ? origin : NULL;
+        return nullptr;
+    return kt_map_put(&archive->origins_by_id, header->job, header->writer, origin) ? origin
+                                                                                    : nullptr;
 }
 
 static int read_definitions(struct kt_archive *archive, struct kt_origin *origin,
@@ -170,7 +171,7 @@ static bool report_unread_bytes(struct kt_archive *archive, const struct file *f
     snprintf(empty, sizeof empty, "%s ends before its first record", file->path);
     return add_loss(archive, "damage", file->damaged_bytes, "bytes", damaged) &&
            add_loss(archive, "cut", file->tail_bytes, "bytes", cut) &&
-           (file->has_writer || add_loss(archive, "cut", KT_UNKNOWN64, NULL, empty));
+           (file->has_writer || add_loss(archive, "cut", KT_UNKNOWN64, nullptr, empty));
 }
 
 void kt_archive_follow(struct kt_archive *archive, int64_t now_ns)
@@ -356,7 +357,7 @@ static struct kt_heap_entry entry_for(struct kt_cursor *cursor, uint64_t serial)
 
 static int open_next_chunk(struct kt_archive *archive, struct kt_error *err)
 {
-    struct kt_cursor *cursor = NULL;
+    struct kt_cursor *cursor = nullptr;
     if (load_cursor(archive, &archive->next, &cursor, err) < 0)
         return -1;
     int found = cursor ? kt_cursor_advance(cursor) : -1;
@@ -384,7 +385,7 @@ int kt_archive_visit_open(struct kt_archive *archive,
     bool ok = true;
     for (size_t i = 0; ok && i < archive->origins.count; i++) {
         const struct kt_chunk_place *place = &archive->origins.items[i]->open;
-        struct kt_cursor *cursor = NULL;
+        struct kt_cursor *cursor = nullptr;
         if (place->origin && load_cursor(archive, place, &cursor, err) < 0)
             return -1;
         for (struct kt_event event; ok && cursor && kt_cursor_advance(cursor) > 0;) {

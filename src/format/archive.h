@@ -9,7 +9,7 @@
  * So it holds only the chunks that overlap in time, however they lie in the files. */
 struct kt_archive;
 
-/* Returns NULL if memory ran out. */
+/* Returns nullptr if memory ran out. */
 struct kt_archive *kt_archive_create(struct kt_catalog *catalog);
 void kt_archive_destroy(struct kt_archive *archive);
 

@@ -1,7 +1,6 @@
 #ifndef KT_CHUNK_H
 #define KT_CHUNK_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -41,7 +41,7 @@ int kt_cursor_create(struct kt_cursor **cursor, struct kt_origin *origin, unsign
     made->memory_bytes = sizeof *made + length + made->shape_count * sizeof *made->shapes;
     if (result <= 0) {
         kt_cursor_destroy(made);
-        *cursor = NULL;
+        *cursor = nullptr;
     }
     return result;
 }

@@ -43,7 +43,7 @@ struct kt_encoder *kt_encoder_create(void)
 {
     struct kt_encoder *encoder = kt_pages_create(sizeof *encoder);
     if (!encoder)
-        return NULL;
+        return nullptr;
     encoder->zstd = ZSTD_createCCtx();
     if (encoder->zstd) {
         ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, 1);
@@ -52,7 +52,7 @@ struct kt_encoder *kt_encoder_create(void)
             return encoder;
     }
     kt_encoder_destroy(encoder);
-    return NULL;
+    return nullptr;
 }
 
 void kt_encoder_destroy(struct kt_encoder *encoder)
@@ -67,7 +67,7 @@ static unsigned char *reserve(struct kt_encoder *encoder, size_t length)
 {
     if (length > sizeof encoder->payload - encoder->used) {
         encoder->overflowed = true;
-        return NULL;
+        return nullptr;
     }
     encoder->used += length;
     return encoder->payload + encoder->used - length;
@@ -79,7 +79,7 @@ static unsigned char *add_column(struct kt_encoder *encoder, const struct kt_fie
 {
     unsigned char *header = reserve(encoder, KT_COLUMN_HEADER_BYTES + length);
     if (!header)
-        return NULL;
+        return nullptr;
     kt_put_le(header, field->id, 2);
     header[2] = field->coding;
     header[3] = (unsigned char)width;
@@ -102,7 +102,7 @@ static bool add_texts(struct kt_encoder *encoder, const struct kt_schema *schema
     size_t length = 0;
     for (size_t row = 0; row < rows; row++)
         length += strlen(text_at(schema, field, records, row));
-    char *out = length ? (char *)add_column(encoder, field, 0, length + rows, 0) : NULL;
+    char *out = length ? (char *)add_column(encoder, field, 0, length + rows, 0) : nullptr;
     if (!out)
         return false;
     for (size_t row = 0; row < rows; row++)
@@ -167,7 +167,7 @@ void kt_encoder_add_table(struct kt_encoder *encoder, const struct kt_schema *sc
     unsigned char *header = reserve(encoder, KT_TABLE_HEADER_BYTES);
     if (!header)
         return;
-    unsigned char differences[KT_MAX_RECORD_BYTES] = {0};
+    unsigned char differences[KT_MAX_RECORD_BYTES] = {};
     find_differences(records, rows, schema->record_bytes, differences);
     unsigned columns = 0;
     for (size_t i = 0; i < schema->field_count; i++) {
@@ -192,7 +192,7 @@ const void *kt_encoder_finish(struct kt_encoder *encoder, struct kt_chunk_header
     encoder->used = encoder->block_count = 0;
     encoder->overflowed = false;
     if (failed)
-        return NULL;
+        return nullptr;
 
     header->stored_bytes = (uint32_t)stored;
     header->expanded_bytes = (uint32_t)expanded;

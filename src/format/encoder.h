@@ -11,7 +11,7 @@
 /* Builds one chunk at a time out of tables of records. */
 struct kt_encoder;
 
-/* Takes all the memory that it will need. Returns NULL if there is none. */
+/* Takes all the memory that it will need. Returns nullptr if there is none. */
 struct kt_encoder *kt_encoder_create(void);
 void kt_encoder_destroy(struct kt_encoder *encoder);
 
@@ -19,7 +19,7 @@ void kt_encoder_add_table(struct kt_encoder *encoder, const struct kt_schema *sc
                           const void *records, size_t rows);
 
 /* Compresses the tables added since the last call, and fills in the header's sizes and checksum.
- * The chunk is valid until the next call. Returns NULL if the tables did not fit. */
+ * The chunk is valid until the next call. Returns nullptr if the tables did not fit. */
 const void *kt_encoder_finish(struct kt_encoder *encoder, struct kt_chunk_header *header,
                               size_t *length);
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +20,7 @@
 const char *kt_variable(const char *name)
 {
     const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 uint32_t kt_variable_number(const char *name)
@@ -79,9 +78,9 @@ static uint64_t launchers_or_new_id(void)
 {
     /* Open MPI 4's namespaces repeat, but not its key; a requeued job has its old numbers. */
     static const char *const pmix[] = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports",
-                                       NULL};
+                                       nullptr};
     static const char *const slurm[] = {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT",
-                                        NULL};
+                                        nullptr};
     const char *space = kt_variable(pmix[0]);
     if (space && strncmp(space, SLURM_NAMESPACE, strlen(SLURM_NAMESPACE)) != 0)
         return hash_variables(pmix);

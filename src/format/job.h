@@ -18,7 +18,7 @@ uint64_t kt_job_id(const char *name);
 
 uint64_t kt_random_id(void);
 
-/* NULL if the variable is unset or empty, or the program is setuid. */
+/* nullptr if the variable is unset or empty, or the program is setuid. */
 const char *kt_variable(const char *name);
 
 /* KT_UNKNOWN unless the variable holds a whole number. */

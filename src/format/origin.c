@@ -1,5 +1,6 @@
 #include "format/origin.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +24,7 @@ struct kt_stated_loss {
     char texts[];
 };
 
-/* Maps hold pointers that are not NULL, and these hold indexes. */
+/* Maps hold pointers that are not nullptr, and these hold indexes. */
 static bool put_index(struct kt_map *map, uint32_t key, uint32_t index)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -40,7 +41,7 @@ struct kt_origin *kt_origin_create(struct kt_catalog *catalog, int64_t clock_to_
     struct kt_process process = kt_unknown_process;
     process.recorder = "ktrace";
     uint32_t index = kt_catalog_add_process(catalog, &process);
-    struct kt_origin *origin = index == KT_UNKNOWN ? NULL : calloc(1, sizeof *origin);
+    struct kt_origin *origin = index == KT_UNKNOWN ? nullptr : calloc(1, sizeof *origin);
     if (origin) {
         origin->catalog = catalog;
         origin->process = index;
@@ -55,8 +56,8 @@ void kt_origin_destroy(struct kt_origin *origin)
 {
     if (!origin)
         return;
-    kt_map_clear(&origin->names, NULL);
-    kt_map_clear(&origin->gpus, NULL);
+    kt_map_clear(&origin->names, nullptr);
+    kt_map_clear(&origin->gpus, nullptr);
     kt_map_clear(&origin->loss_index, free);
     free((void *)origin->losses.items);
     free(origin->found.items);
@@ -66,7 +67,7 @@ void kt_origin_destroy(struct kt_origin *origin)
 int64_t kt_origin_unix_time(const struct kt_origin *origin, int64_t time_ns)
 {
     int64_t sum;
-    if (time_ns == KT_NO_TIME || __builtin_add_overflow(time_ns, origin->clock_to_unix_ns, &sum))
+    if (time_ns == KT_NO_TIME || ckd_add(&sum, time_ns, origin->clock_to_unix_ns))
         return KT_NO_TIME;
     return sum >= 0 && sum < KT_MAX_TIME_NS ? sum : KT_NO_TIME;
 }
@@ -158,7 +159,7 @@ static bool define_loss(struct kt_origin *origin, struct kt_loss loss, uint64_t 
         char *out = stated->texts;
         for (size_t i = 0; i < KT_COUNT(texts); i++) {
             const char *text = *texts[i];
-            *texts[i] = text ? out : NULL;
+            *texts[i] = text ? out : nullptr;
             out = text ? stpcpy(out, text) + 1 : out;
         }
         stated->loss = loss;
@@ -253,7 +254,7 @@ bool kt_origin_finish(struct kt_origin *origin)
     bool has_ended = kt_origin_has_ended(origin);
     process.start_ns = origin->start_ns;
     process.end_ns = origin->last_ns;
-    process.ending = !has_ended ? NULL : process.ending ? process.ending : "unknown";
+    process.ending = !has_ended ? nullptr : process.ending ? process.ending : "unknown";
 
     bool ok = report_missing_chunks(origin, &process);
     for (size_t i = 0; ok && i < origin->losses.count; i++)

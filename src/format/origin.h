@@ -8,7 +8,7 @@
 #include "ktrace/error.h"
 
 /* Unix times lie in [0, KT_MAX_TIME_NS), which ends in 2116, so any two add up safely. */
-#define KT_MAX_TIME_NS ((int64_t)1 << 62)
+constexpr int64_t KT_MAX_TIME_NS = (int64_t)1 << 62;
 
 struct kt_chunk_place {
     struct kt_origin *origin;
@@ -38,7 +38,7 @@ struct kt_origin {
     struct kt_chunk_place open; /* The last account of open work, if `origin` is set. */
 };
 
-/* Each returns NULL, KT_UNKNOWN or false if memory ran out. */
+/* Each returns nullptr, KT_UNKNOWN or false if memory ran out. */
 struct kt_origin *kt_origin_create(struct kt_catalog *catalog, int64_t clock_to_unix_ns);
 void kt_origin_destroy(struct kt_origin *origin);
 

@@ -13,7 +13,7 @@ void kt_scanner_release(struct kt_scanner *scanner)
 {
     free(scanner->stored.items);
     ZSTD_freeDCtx(scanner->zstd);
-    *scanner = (struct kt_scanner){0};
+    *scanner = (struct kt_scanner){};
 }
 
 void kt_scanner_start(struct kt_scanner *scanner, const char *path, int fd, uint64_t offset)
@@ -83,7 +83,7 @@ static int find_magic(struct kt_scanner *scanner, uint64_t *offset, struct kt_er
             memmem(window, (size_t)got, KT_CHUNK_MAGIC, KT_CHUNK_MAGIC_BYTES);
         if (magic || (size_t)got < sizeof window) {
             *offset += (uint64_t)(magic ? magic - window : got);
-            return magic != NULL;
+            return magic != nullptr;
         }
         *offset += sizeof window - KT_CHUNK_MAGIC_BYTES;
     }
@@ -119,7 +119,7 @@ int kt_scanner_expand(struct kt_scanner *scanner, unsigned char **payload, struc
     const struct kt_chunk_header *header = &scanner->header;
     if (!scanner->zstd)
         scanner->zstd = ZSTD_createDCtx();
-    *payload = scanner->zstd ? malloc(header->expanded_bytes + (size_t)1) : NULL;
+    *payload = scanner->zstd ? malloc(header->expanded_bytes + (size_t)1) : nullptr;
     if (!*payload)
         return kt_fail_nomem(err);
     return ZSTD_decompressDCtx(scanner->zstd, *payload, header->expanded_bytes,

@@ -1,7 +1,7 @@
 #include "format/schema.h"
 
 /* Shapes are compared as bytes, so they may have no padding. */
-_Static_assert(sizeof(struct kt_shape) == 8 + 30 * 4, "kt_event's shape has padding");
+static_assert(sizeof(struct kt_shape) == 8 + 30 * 4, "kt_event's shape has padding");
 
 // clang-format off
 #define FIELD(id, type, member, coding) \
@@ -13,8 +13,8 @@ _Static_assert(sizeof(struct kt_shape) == 8 + 30 * 4, "kt_event's shape has padd
     {id, offsetof(struct kt_event, member) - KT_SHAPE_OFFSET, \
      sizeof(kt_unknown_event.member), KT_CODING_PLAIN}
 #define SCHEMA(name, id, fields, type, unknown) \
-    _Static_assert(sizeof(fields) / sizeof((fields)[0]) <= KT_MAX_FIELDS, "too many fields"); \
-    _Static_assert(sizeof(struct type) <= KT_MAX_RECORD_BYTES, "too large a record"); \
+    static_assert(sizeof(fields) / sizeof((fields)[0]) <= KT_MAX_FIELDS, "too many fields"); \
+    static_assert(sizeof(struct type) <= KT_MAX_RECORD_BYTES, "too large a record"); \
     const struct kt_schema name = \
         {id, fields, sizeof(fields) / sizeof((fields)[0]), sizeof(struct type), unknown}
 

@@ -75,7 +75,7 @@ struct kt_row {
 /* The rest of it: the tail of a kt_event. */
 #define KT_SHAPE_OFFSET offsetof(struct kt_event, local_bytes_total)
 struct kt_shape {
-    _Alignas(uint64_t) unsigned char bytes[sizeof(struct kt_event) - KT_SHAPE_OFFSET];
+    alignas(uint64_t) unsigned char bytes[sizeof(struct kt_event) - KT_SHAPE_OFFSET];
 };
 
 static inline void kt_shape_from_event(struct kt_shape *shape, const struct kt_event *event)

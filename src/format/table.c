@@ -73,7 +73,7 @@ static void read_texts(const struct kt_table *table, struct kt_column *column, c
                        size_t rows)
 {
     for (size_t row = 0; row < rows; row++, out += table->schema->record_bytes) {
-        const char *text = *column->data ? (const char *)column->data : NULL;
+        const char *text = *column->data ? (const char *)column->data : nullptr;
         memcpy(out, &text, sizeof text);
         column->data += (text ? strlen(text) : 0) + 1;
     }
@@ -82,7 +82,7 @@ static void read_texts(const struct kt_table *table, struct kt_column *column, c
 static void read_numbers(const struct kt_table *table, struct kt_column *column, char *out,
                          size_t rows)
 {
-    uint64_t values[STRIDE_ROWS] = {0};
+    uint64_t values[STRIDE_ROWS] = {};
     for (unsigned plane = 0; plane < column->width; plane++) {
         const unsigned char *bytes = column->data + plane * table->rows + table->rows_read;
         for (size_t row = 0; row < rows; row++)

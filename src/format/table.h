@@ -1,8 +1,6 @@
 #ifndef KT_TABLE_H
 #define KT_TABLE_H
 
-#include <stdbool.h>
-
 #include "format/schema.h"
 
 /* Decodes one table of an expanded payload, which must outlive it and the texts it gives. */

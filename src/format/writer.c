@@ -6,7 +6,7 @@
 #include "format/batch.h"
 #include "format/pages.h"
 
-#define SEGMENT_NS 10000000000LL
+constexpr int64_t SEGMENT_NS = 10'000'000'000;
 
 enum {
     TEXT_BYTES = 65536,
@@ -82,11 +82,11 @@ struct kt_writer *kt_writer_create(const struct kt_writer_config *config)
 {
     struct kt_writer *writer = kt_pages_create(sizeof *writer);
     if (!writer)
-        return NULL;
+        return nullptr;
     writer->encoder = kt_encoder_create();
     if (!writer->encoder) {
         kt_writer_destroy(writer);
-        return NULL;
+        return nullptr;
     }
     const struct kt_process *process = config->process;
     writer->config = *config;
@@ -94,7 +94,7 @@ struct kt_writer *kt_writer_create(const struct kt_writer_config *config)
     writer->process.host = COPY_TEXT(writer->host, process->host);
     writer->process.command = COPY_TEXT(writer->command, process->command);
     writer->process.environment = COPY_TEXT(writer->environment, process->environment);
-    writer->process.ending = NULL;
+    writer->process.ending = nullptr;
     writer->now_ns = writer->watermark_ns = process->start_ns > 0 ? process->start_ns : 0;
     writer->facts_changed = true;
     writer->last_end_ns = -1;
@@ -189,7 +189,7 @@ void kt_writer_set_gpu(struct kt_writer *writer, const struct kt_gpu *gpu)
 
 void kt_writer_set_loss(struct kt_writer *writer, const struct kt_loss *loss)
 {
-    struct loss_texts texts = {0};
+    struct loss_texts texts = {};
     COPY_TEXT(texts.kind, loss->kind);
     COPY_TEXT(texts.what, loss->what);
     COPY_TEXT(texts.why, loss->why);
@@ -328,5 +328,5 @@ void kt_writer_end(struct kt_writer *writer, int64_t now_ns, const char *ending)
     writer->process.ending = COPY_TEXT(text, ending);
     writer->facts_changed = true;
     write_definitions(writer, KT_CHUNK_END);
-    writer->process.ending = NULL;
+    writer->process.ending = nullptr;
 }

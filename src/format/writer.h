@@ -19,7 +19,7 @@ struct kt_writer_config {
     void *sink;
 };
 
-/* Returns NULL if memory ran out. */
+/* Returns nullptr if memory ran out. */
 struct kt_writer *kt_writer_create(const struct kt_writer_config *config);
 void kt_writer_destroy(struct kt_writer *writer);
 
@@ -33,7 +33,7 @@ void kt_writer_set_gpu(struct kt_writer *writer, const struct kt_gpu *gpu);
  * `why`. Texts are copied, and `process` is ignored. */
 void kt_writer_set_loss(struct kt_writer *writer, const struct kt_loss *loss);
 
-/* Events may come in any order, however late. Either text may be NULL; the event's own `name`,
+/* Events may come in any order, however late. Either text may be nullptr; the event's own `name`,
  * `detail`, `process` and `gpu` are ignored. A full buffer is written at once.
  *
  * An event with no end_ns declares work that is still open. That holds for one flush, so declare
@@ -44,7 +44,7 @@ void kt_writer_add_detailed(struct kt_writer *writer, const struct kt_event *eve
 static inline void kt_writer_add(struct kt_writer *writer, const struct kt_event *event,
                                  const char *name)
 {
-    kt_writer_add_detailed(writer, event, name, NULL);
+    kt_writer_add_detailed(writer, event, name, nullptr);
 }
 
 /* Writes all that is buffered. The watermark promises that everything which started before it has

@@ -67,7 +67,7 @@ static int prepare(struct kt_database *database, char *sql, sqlite3_stmt **query
 {
     if (!sql)
         return kt_fail_nomem(database->err);
-    int code = sqlite3_prepare_v2(database->db, sql, -1, query, NULL);
+    int code = sqlite3_prepare_v2(database->db, sql, -1, query, nullptr);
     sqlite3_free(sql);
     return code == SQLITE_OK ? 0 : fail(database);
 }
@@ -91,10 +91,10 @@ static inline void read_value(struct kt_database *database, sqlite3_value *value
 static int find_columns(struct kt_database *database, const char *table, const char *const *columns,
                         bool stored[KT_MAX_COLUMNS])
 {
-    sqlite3_stmt *query = NULL;
+    sqlite3_stmt *query = nullptr;
     /* This fails for a view, without expanding it. */
-    int code = sqlite3_table_column_metadata(database->db, "main", table, NULL, NULL, NULL, NULL,
-                                             NULL, NULL);
+    int code = sqlite3_table_column_metadata(database->db, "main", table, nullptr, nullptr, nullptr,
+                                             nullptr, nullptr, nullptr);
     if (code != SQLITE_OK)
         return code == SQLITE_ERROR ? 0 : fail(database);
     /* table_info leaves computed columns out. */
@@ -138,7 +138,7 @@ static int prepare_scan(struct kt_database *database, const char *table, const c
 int kt_database_scan(struct kt_database *database, const char *table, const char *const *columns,
                      int (*visit)(void *context, const struct kt_row *row), void *context)
 {
-    sqlite3_stmt *query = NULL;
+    sqlite3_stmt *query = nullptr;
     int status = prepare_scan(database, table, columns, &query);
     if (status <= 0)
         return status;
@@ -175,18 +175,18 @@ static int start_reading(struct kt_database *database)
         return fail(database);
 
     sqlite3 *db = database->db;
-    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_drop_modules(db, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+    sqlite3_drop_modules(db, nullptr);
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, KT_MAX_VALUE_MIB << 20);
     sqlite3_progress_handler(db, STEPS_PER_CHECK, charge_steps, database);
     if (sqlite3_create_function(db, "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, database,
-                                visit_row, NULL, NULL) != SQLITE_OK ||
-        sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL) != SQLITE_OK)
+                                visit_row, nullptr, nullptr) != SQLITE_OK ||
+        sqlite3_exec(db, "PRAGMA cell_size_check = ON", nullptr, nullptr, nullptr) != SQLITE_OK)
         return fail(database);
 
-    static const char *const columns[] = {"id", "value", NULL};
+    static const char *const columns[] = {"id", "value", nullptr};
     bool stored[KT_MAX_COLUMNS] = {false};
     if (find_columns(database, "StringIds", columns, stored) < 0)
         return -1;
@@ -204,14 +204,14 @@ struct kt_database *kt_database_open(const struct kt_import *import, struct kt_e
     struct kt_database *database = calloc(1, sizeof *database);
     if (!database) {
         kt_fail_nomem(err);
-        return NULL;
+        return nullptr;
     }
     database->import = import;
     database->err = err;
     if (start_reading(database) == 0)
         return database;
     kt_database_close(database);
-    return NULL;
+    return nullptr;
 }
 
 void kt_database_close(struct kt_database *database)

@@ -1,7 +1,6 @@
 #ifndef KT_DATABASE_H
 #define KT_DATABASE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "import/import.h"
@@ -25,8 +24,8 @@ struct kt_row {
 struct kt_database *kt_database_open(const struct kt_import *import, struct kt_error *err);
 void kt_database_close(struct kt_database *database);
 
-/* Calls `visit`, which returns 0 or -1, for each row. `columns` ends with NULL; one that the table
- * lacks has no values. Returns 1 in place of 0 if the table exists. */
+/* Calls `visit`, which returns 0 or -1, for each row. `columns` ends with nullptr; one that the
+ * table lacks has no values. Returns 1 in place of 0 if the table exists. */
 int kt_database_scan(struct kt_database *database, const char *table, const char *const *columns,
                      int (*visit)(void *context, const struct kt_row *row), void *context);
 

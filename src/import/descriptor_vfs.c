@@ -18,9 +18,8 @@ struct descriptor_file {
     uint64_t reads, read_bytes;
 };
 
-static int close_file(sqlite3_file *file)
+static int close_file(sqlite3_file *)
 {
-    (void)file;
     return SQLITE_OK;
 }
 
@@ -46,27 +45,23 @@ static int measure_file(sqlite3_file *file, sqlite3_int64 *size)
     return SQLITE_OK;
 }
 
-static int lock_file(sqlite3_file *file, int level)
+static int lock_file(sqlite3_file *file, int)
 {
-    (void)level;
     return close_file(file);
 }
 
-static int control_file(sqlite3_file *file, int operation, void *argument)
+static int control_file(sqlite3_file *, int, void *)
 {
-    (void)file, (void)operation, (void)argument;
     return SQLITE_NOTFOUND;
 }
 
 /* SQLite neither writes an immutable file nor looks for its journal. */
-static int describe_file(sqlite3_file *file)
+static int describe_file(sqlite3_file *)
 {
-    (void)file;
     return SQLITE_IOCAP_IMMUTABLE;
 }
 
-static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
-                     int *out_flags)
+static int open_file(sqlite3_vfs *, const char *name, sqlite3_file *file, int flags, int *out_flags)
 {
     static const sqlite3_io_methods methods = {
         .iVersion = 1,
@@ -78,20 +73,18 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
         .xFileControl = control_file,
         .xDeviceCharacteristics = describe_file,
     };
-    (void)vfs;
-    file->pMethods = NULL;
+    file->pMethods = nullptr;
     if (!(flags & SQLITE_OPEN_MAIN_DB))
         return SQLITE_CANTOPEN;
     *(struct descriptor_file *)file =
-        (struct descriptor_file){.base.pMethods = &methods, .fd = (int)strtol(name, NULL, 10)};
+        (struct descriptor_file){.base.pMethods = &methods, .fd = (int)strtol(name, nullptr, 10)};
     if (out_flags)
         *out_flags = SQLITE_OPEN_READONLY;
     return SQLITE_OK;
 }
 
-static int keep_name(sqlite3_vfs *vfs, const char *name, int size, char *full_name)
+static int keep_name(sqlite3_vfs *, const char *name, int size, char *full_name)
 {
-    (void)vfs;
     sqlite3_snprintf(size, full_name, "%s", name);
     return SQLITE_OK;
 }
@@ -99,7 +92,7 @@ static int keep_name(sqlite3_vfs *vfs, const char *name, int size, char *full_na
 static void register_vfs(void)
 {
     static sqlite3_vfs vfs;
-    const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
+    const sqlite3_vfs *usual = sqlite3_vfs_find(nullptr);
     if (!usual)
         return;
     vfs = *usual;

@@ -48,9 +48,8 @@ static int on_null(void *context)
     return on_scalar(context, "", 0);
 }
 
-static int on_boolean(void *context, int value)
+static int on_boolean(void *context, int)
 {
-    (void)value;
     return on_null(context);
 }
 
@@ -104,7 +103,7 @@ static int start_parser(struct stream *stream)
     if (stream->parser)
         yajl_free(stream->parser);
     stream->depth = 0;
-    stream->parser = yajl_alloc(&callbacks, NULL, stream);
+    stream->parser = yajl_alloc(&callbacks, nullptr, stream);
     if (!stream->parser)
         return kt_fail_nomem(stream->err);
     /* The catalog mends the few texts that are kept. */
@@ -119,7 +118,7 @@ static int fail_syntax(struct stream *stream, uint64_t offset)
         return kt_fail(stream->err, KT_ERR_FORMAT,
                        "%s: this gzip file does not hold JSON; unpack it first",
                        stream->import->path);
-    unsigned char *reason = yajl_get_error(stream->parser, 0, NULL, 0);
+    unsigned char *reason = yajl_get_error(stream->parser, 0, nullptr, 0);
     if (!reason)
         return kt_fail_nomem(stream->err);
     kt_fail(stream->err, KT_ERR_FORMAT, "%s: not valid JSON near byte %" PRIu64 ": %.*s",
@@ -167,7 +166,7 @@ static int skip_damage(struct stream *stream, const unsigned char *bytes, size_t
     if (EVENT_OPENING[stream->matched])
         return 0;
     const char *reopening = stream->reopening;
-    stream->reopening = NULL;
+    stream->reopening = nullptr;
     if (start_parser(stream) < 0 || parse_text(stream, reopening) < 0)
         return -1;
     return parse_text(stream, EVENT_OPENING);
@@ -220,7 +219,7 @@ int kt_json_read(const struct kt_import *import, const struct kt_json_handler *h
 {
     struct stream stream = {
         .import = import, .handler = handler, .context = context, .outcome = outcome, .err = err};
-    *outcome = (struct kt_json_outcome){0};
+    *outcome = (struct kt_json_outcome){};
 
     int fd = fcntl(import->fd, F_DUPFD_CLOEXEC, 0); /* gzclose closes it. */
     if (fd < 0)

@@ -1,7 +1,6 @@
 #ifndef KT_JSON_H
 #define KT_JSON_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "import/import.h"
@@ -19,7 +18,7 @@ struct kt_json_handler {
     /* A string, or a number as it is spelled; null, true and false are empty. */
     int (*scalar)(void *context, int depth, struct kt_word value);
     /* After bad syntax, reading can go on at the next object whose first key is "ph". Returns the
-     * text that reopens the array of such objects, or NULL to give up. */
+     * text that reopens the array of such objects, or nullptr to give up. */
     const char *(*resume)(void *context);
 };
 

@@ -1,6 +1,7 @@
 /* Turns the records of a PyTorch trace into events. Every event is held until the file's end,
  * since its base time and its GPUs may be stated there. */
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,7 +116,7 @@ static struct kt_event start_event(const struct kineto *kineto,
     event.process = kineto->process_index;
     event.start_ns = numbers[KT_KINETO_START_NS];
     if (numbers[KT_KINETO_DURATION_NS] < 0 ||
-        __builtin_add_overflow(event.start_ns, numbers[KT_KINETO_DURATION_NS], &event.end_ns))
+        ckd_add(&event.end_ns, event.start_ns, numbers[KT_KINETO_DURATION_NS]))
         event.end_ns = KT_NO_TIME;
     event.correlation = kt_widen(numbers[KT_KINETO_CORRELATION]);
     event.device = kt_narrow(numbers[KT_KINETO_DEVICE_ID]);
@@ -353,7 +354,7 @@ static int import_file(struct kineto *kineto)
 
     process->start_ns = kt_staging_unix_time(staging, process->start_ns);
     process->end_ns = staging->last_ns;
-    process->ending = outcome.cut ? NULL : KT_IMPORTED_ENDING;
+    process->ending = outcome.cut ? nullptr : KT_IMPORTED_ENDING;
     if (!kt_catalog_update_process(catalog, kineto->process_index, process))
         return kt_fail_nomem(staging->err);
     return report_losses(kineto, &outcome);

@@ -228,7 +228,7 @@ static const char *on_bad_syntax(void *context)
     struct picker *picker = context;
     picker->in_record = false;
     if (!picker->in_list || picker->section != EVENTS)
-        return NULL;
+        return nullptr;
     return picker->bare ? "[" : "{\"traceEvents\":[";
 }
 

@@ -20,12 +20,12 @@ static const char *const kt_launch_variables[] = {
     "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
     "CUDA_SCALE_LAUNCH_QUEUES",
     "CUDA_VISIBLE_DEVICES",
-    NULL,
+    nullptr,
 };
 
 /* Where launchers state a process's rank, the most telling first. */
 static const char *const kt_rank_variables[] = {
-    "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", NULL,
+    "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", nullptr,
 };
 
 #endif /* KT_LAUNCH_VARIABLES_H */

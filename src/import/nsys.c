@@ -18,15 +18,15 @@ enum { NAME_ID = CORRELATION + 1, RETURN_VALUE };
 enum { DEVICE = CORRELATION + 1, CONTEXT, STREAM, EVENT_ID };
 enum { GRAPH_NODE = STREAM + 1, GRAPH, OWN_COLUMNS };
 
-static const char *const overhead_columns[] = {HOST_COLUMNS, NULL};
-static const char *const text_columns[] = {"value", NULL};
-static const char *const api_columns[] = {"nameId", NULL};
-static const char *const call_columns[] = {HOST_COLUMNS, "returnValue", NULL};
-static const char *const note_columns[] = {DEVICE_COLUMNS, "eventId", NULL};
-static const char *const graph_columns[] = {OPERATION_COLUMNS, NULL};
+static const char *const overhead_columns[] = {HOST_COLUMNS, nullptr};
+static const char *const text_columns[] = {"value", nullptr};
+static const char *const api_columns[] = {"nameId", nullptr};
+static const char *const call_columns[] = {HOST_COLUMNS, "returnValue", nullptr};
+static const char *const note_columns[] = {DEVICE_COLUMNS, "eventId", nullptr};
+static const char *const graph_columns[] = {OPERATION_COLUMNS, nullptr};
 
 static const char *const transfer_columns[] = {
-    OPERATION_COLUMNS, "bytes", "copyKind", "srcKind", "dstKind", "memKind", NULL,
+    OPERATION_COLUMNS, "bytes", "copyKind", "srcKind", "dstKind", "memKind", nullptr,
 };
 enum { BYTES = OWN_COLUMNS, COPY_KIND, SOURCE_KIND, TARGET_KIND, MEMSET_KIND };
 
@@ -49,7 +49,7 @@ static const char *const kernel_columns[] = {
     "dynamicSharedMemory",
     "localMemoryPerThread",
     "localMemoryTotal",
-    NULL,
+    nullptr,
 };
 enum {
     NAMES = OWN_COLUMNS, /* Three, the best first. */
@@ -79,7 +79,7 @@ struct nsys {
     bool has_captures;
 };
 
-/* Returns NULL with the error filled. */
+/* Returns nullptr with the error filled. */
 static const struct name *find_name(struct nsys *nsys, int64_t id, bool is_api)
 {
     struct name *name = kt_map_get(&nsys->names, is_api, (uint64_t)id);
@@ -87,12 +87,12 @@ static const struct name *find_name(struct nsys *nsys, int64_t id, bool is_api)
         return name;
     struct kt_word text;
     if (kt_database_look_up_text(nsys->session.database, id, &text) < 0)
-        return NULL;
+        return nullptr;
     name = malloc(sizeof *name);
     if (!name || !kt_map_put(&nsys->names, is_api, (uint64_t)id, name)) {
         free(name);
         kt_fail_nomem(nsys->staging.err);
-        return NULL;
+        return nullptr;
     }
     if (is_api)
         text = kt_word_without_api_version(text);
@@ -105,7 +105,7 @@ static const struct name *find_name(struct nsys *nsys, int64_t id, bool is_api)
     };
     if (text.length &&
         kt_staging_add_name(&nsys->staging, text.text, text.length, &name->index) < 0)
-        return NULL;
+        return nullptr;
     return name;
 }
 
@@ -156,7 +156,7 @@ static int read_call(void *context, const struct kt_row *row)
         return 0;
     const struct kt_nsys_process *process =
         kt_nsys_add_process(&nsys->session, row->numbers[GLOBAL_ID]);
-    const struct name *api = process ? find_name(nsys, row->numbers[NAME_ID], true) : NULL;
+    const struct name *api = process ? find_name(nsys, row->numbers[NAME_ID], true) : nullptr;
     if (!api)
         return -1;
     call.process = process->index;
@@ -383,7 +383,7 @@ int kt_import_nsys(const struct kt_import *import, struct kt_error *err)
     struct kt_database *database = kt_database_open(import, err);
     if (!database)
         return -1;
-    struct nsys nsys = {0};
+    struct nsys nsys = {};
     int status = kt_staging_init(&nsys.staging, import, err);
     if (status == 0)
         status = import_file(&nsys, database);

@@ -32,7 +32,7 @@ static void append(struct text *text, const char *bytes, size_t length)
     text->length += taken;
 }
 
-/* The place of a name in a list that ends with NULL. */
+/* The place of a name in a list that ends with nullptr. */
 static size_t find_name(const char *const *names, struct kt_word name)
 {
     size_t at = 0;
@@ -113,8 +113,8 @@ static int read_capture(struct capture *capture, struct kt_database *database)
 {
     static const char *const tables[] = {"TARGET_INFO_SYSTEM_ENV", "META_DATA_CAPTURE",
                                          "META_DATA_EXPORT", "EXPORT_META_DATA"};
-    static const char *const setting_columns[] = {"name", "value", NULL};
-    static const char *const start_columns[] = {"utcEpochNs", NULL};
+    static const char *const setting_columns[] = {"name", "value", nullptr};
+    static const char *const start_columns[] = {"utcEpochNs", nullptr};
     struct kt_process *process = capture->process;
 
     for (size_t i = 0; i < KT_COUNT(tables); i++)

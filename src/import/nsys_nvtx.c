@@ -7,7 +7,7 @@
 #include "base/fail.h"
 
 static const char *const columns[] = {"eventType", "globalTid", "domainId", "text",
-                                      "textId",    "start",     "end",      NULL};
+                                      "textId",    "start",     "end",      nullptr};
 enum { TYPE, GLOBAL_TID, DOMAIN_ID, TEXT, TEXT_ID, START, END };
 
 /* By the export's ENUM_NSYS_EVENT_TYPE. */
@@ -106,7 +106,7 @@ static int read_thread_name(void *context, const struct kt_row *row)
     uint32_t name;
     if (!process)
         return 0;
-    if (find_name(nvtx, (struct kt_word){0}, row->numbers[1], &name) < 0)
+    if (find_name(nvtx, (struct kt_word){}, row->numbers[1], &name) < 0)
         return -1;
     return kt_staging_emit_label(nvtx->session->staging, process->index,
                                  kt_nsys_tid(row->numbers[0]), name);
@@ -114,7 +114,7 @@ static int read_thread_name(void *context, const struct kt_row *row)
 
 int kt_nsys_read_nvtx(struct kt_nsys_session *session)
 {
-    static const char *const thread_columns[] = {"globalTid", "nameId", NULL};
+    static const char *const thread_columns[] = {"globalTid", "nameId", nullptr};
     struct kt_database *database = session->database;
     struct nvtx nvtx = {.session = session};
     bool has_failed =

@@ -1,5 +1,6 @@
 #include "import/nsys_session.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ struct gpu {
     uint32_t index; /* In the catalog, once an operation has used it. */
 };
 
-/* Stores a copy of a value, in place of any earlier one. Returns it, or NULL. */
+/* Stores a copy of a value, in place of any earlier one. Returns it, or nullptr. */
 static void *store(struct kt_nsys_session *session, struct kt_map *map, uint64_t scope,
                    uint64_t key, const void *value, size_t bytes)
 {
@@ -27,7 +28,7 @@ static void *store(struct kt_nsys_session *session, struct kt_map *map, uint64_t
         if (!copy || !kt_map_put(map, scope, key, copy)) {
             free(copy);
             kt_fail_nomem(session->staging->err);
-            return NULL;
+            return nullptr;
         }
     }
     return memcpy(copy, value, bytes);
@@ -55,7 +56,7 @@ static const char *const gpu_columns[] = {
     "maxShmemPerSm",
     "maxThreadsPerBlock",
     "maxShmemPerBlock",
-    NULL,
+    nullptr,
 };
 
 enum {
@@ -97,8 +98,7 @@ static int read_gpu(void *context, const struct kt_row *row)
     facts->shared_bytes_per_sm = kt_narrow(numbers[GPU_SHARED_PER_SM]);
     facts->threads_per_block = kt_narrow(numbers[GPU_THREADS_PER_BLOCK]);
     facts->shared_bytes_per_block = kt_narrow(numbers[GPU_SHARED_PER_BLOCK]);
-    if (__builtin_mul_overflow(numbers[GPU_WARPS_PER_SM], numbers[GPU_WARP_SIZE],
-                               &facts->threads_per_sm))
+    if (ckd_mul(&facts->threads_per_sm, numbers[GPU_WARPS_PER_SM], numbers[GPU_WARP_SIZE]))
         facts->threads_per_sm = KT_UNKNOWN;
 
     struct kt_word name = row->texts[GPU_NAME];
@@ -144,9 +144,9 @@ static int read_null_stream(void *context, const struct kt_row *row)
 int kt_nsys_session_init(struct kt_nsys_session *session, struct kt_staging *staging,
                          struct kt_database *database)
 {
-    static const char *const gpu_id_columns[] = {"pid", "cudaId", "gpuId", NULL};
-    static const char *const stream_columns[] = {"processId", "streamId", "flag", NULL};
-    static const char *const context_columns[] = {"processId", "nullStreamId", NULL};
+    static const char *const gpu_id_columns[] = {"pid", "cudaId", "gpuId", nullptr};
+    static const char *const stream_columns[] = {"processId", "streamId", "flag", nullptr};
+    static const char *const context_columns[] = {"processId", "nullStreamId", nullptr};
 
     *session = (struct kt_nsys_session){
         .staging = staging, .database = database, .common = kt_unknown_process};
@@ -195,7 +195,7 @@ struct kt_nsys_process *kt_nsys_add_process(struct kt_nsys_session *session, int
     if (session->processes.count == KT_MAX_NSYS_PROCESSES) {
         kt_fail(session->staging->err, KT_ERR_FORMAT, "%s: more than %d processes", import->path,
                 KT_MAX_NSYS_PROCESSES);
-        return NULL;
+        return nullptr;
     }
     uint64_t key = (uint64_t)global_id >> ID_BITS;
     struct kt_nsys_process process = {
@@ -204,13 +204,13 @@ struct kt_nsys_process *kt_nsys_add_process(struct kt_nsys_session *session, int
     };
     if (process.index == KT_UNKNOWN) {
         kt_fail_nomem(session->staging->err);
-        return NULL;
+        return nullptr;
     }
     struct kt_nsys_process *added =
         store(session, &session->processes, 0, key, &process, sizeof process);
     if (added && !KT_PUSH(session->in_order, added)) {
         kt_fail_nomem(session->staging->err);
-        return NULL;
+        return nullptr;
     }
     return added;
 }
@@ -284,8 +284,8 @@ static int finish_process(struct kt_nsys_session *session, const struct kt_nsys_
 
 int kt_nsys_session_finish(struct kt_nsys_session *session)
 {
-    static const char *const process_columns[] = {"globalPid", "name", NULL};
-    static const char *const diagnostic_columns[] = {"globalPid", "text", NULL};
+    static const char *const process_columns[] = {"globalPid", "name", nullptr};
+    static const char *const diagnostic_columns[] = {"globalPid", "text", nullptr};
     struct kt_database *database = session->database;
     if (kt_database_scan(database, "PROCESSES", process_columns, read_process_name, session) < 0 ||
         kt_database_scan(database, "DIAGNOSTIC_EVENT", diagnostic_columns, read_diagnostic,

@@ -38,11 +38,11 @@ void kt_nsys_session_clear(struct kt_nsys_session *session);
 
 uint32_t kt_nsys_tid(int64_t global_tid);
 
-/* `global_id` is a globalPid or a globalTid. Returns NULL if there is no such process yet. */
+/* `global_id` is a globalPid or a globalTid. Returns nullptr if there is no such process yet. */
 struct kt_nsys_process *kt_nsys_find_process(const struct kt_nsys_session *session,
                                              int64_t global_id);
 
-/* Finds or adds. Returns NULL with the error filled. */
+/* Finds or adds. Returns nullptr with the error filled. */
 struct kt_nsys_process *kt_nsys_add_process(struct kt_nsys_session *session, int64_t global_id);
 
 /* Sets an operation's gpu from its device. */

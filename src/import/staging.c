@@ -1,5 +1,6 @@
 #include "import/staging.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 #define HELD_MEMORY_BYTES (32U << 20)
 
 /* The year 2116. Below it, the sum or difference of two times cannot overflow. */
-#define TIME_LIMIT_NS (INT64_C(1) << 62)
+constexpr int64_t TIME_LIMIT_NS = INT64_C(1) << 62;
 
 /* Notes travel through the sorter as events of no kind. */
 enum { NOTE = 0 };
@@ -27,13 +28,13 @@ void kt_staging_clear(struct kt_staging *staging)
 {
     kt_sorter_destroy(staging->held);
     free(staging->open_captures.items);
-    *staging = (struct kt_staging){0};
+    *staging = (struct kt_staging){};
 }
 
 int64_t kt_staging_unix_time(const struct kt_staging *staging, int64_t ns)
 {
     int64_t unix_ns;
-    if (ns == KT_NO_TIME || __builtin_add_overflow(ns, staging->base_ns, &unix_ns))
+    if (ns == KT_NO_TIME || ckd_add(&unix_ns, ns, staging->base_ns))
         return KT_NO_TIME;
     return unix_ns >= 0 && unix_ns < TIME_LIMIT_NS ? unix_ns : KT_NO_TIME;
 }

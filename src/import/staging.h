@@ -1,7 +1,6 @@
 #ifndef KT_STAGING_H
 #define KT_STAGING_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

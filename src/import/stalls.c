@@ -97,5 +97,5 @@ int kt_stalls_emit(const struct kt_stalls *stalls, struct kt_staging *staging, u
 void kt_stalls_clear(struct kt_stalls *stalls)
 {
     free(stalls->all.items);
-    *stalls = (struct kt_stalls){0};
+    *stalls = (struct kt_stalls){};
 }

@@ -1,5 +1,6 @@
 #include "import/words.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 #include "ktrace/event.h"
@@ -59,8 +60,7 @@ static bool read_exponent(const char *at, const char *end, ptrdiff_t *exponent)
 
 static bool append_digit(int64_t *number, int digit)
 {
-    return !__builtin_mul_overflow(*number, 10, number) &&
-           !__builtin_add_overflow(*number, digit, number);
+    return !ckd_mul(number, *number, 10) && !ckd_add(number, *number, digit);
 }
 
 int64_t kt_word_to_number(struct kt_word word, int scale)
@@ -81,8 +81,8 @@ int64_t kt_word_to_number(struct kt_word word, int scale)
     for (const char *at = first; at < last && wanted >= 0; at++) {
         if (at == point)
             continue;
-        bool fits = wanted-- > 0 ? append_digit(&number, *at - '0')
-                                 : !__builtin_add_overflow(number, *at >= '5', &number);
+        bool fits =
+            wanted-- > 0 ? append_digit(&number, *at - '0') : !ckd_add(&number, number, *at >= '5');
         if (!fits)
             return KT_NO_TIME;
     }

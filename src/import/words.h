@@ -1,7 +1,6 @@
 #ifndef KT_WORDS_H
 #define KT_WORDS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -19,7 +19,7 @@ struct kt_ahead {
     bool is_last;
 
     /* The second thread's. */
-    _Alignas(CACHE_LINE_BYTES) struct kt_reader *reader;
+    alignas(CACHE_LINE_BYTES) struct kt_reader *reader;
     int status;
     struct kt_error err;
 };
@@ -47,10 +47,10 @@ static void await_caller(void *relay)
 struct kt_ahead *kt_ahead_create(struct kt_reader *reader)
 {
     struct kt_ahead *ahead = aligned_alloc(CACHE_LINE_BYTES, sizeof *ahead);
-    struct kt_relay *relay = ahead ? kt_relay_create(sizeof(struct batch), fill, ahead) : NULL;
+    struct kt_relay *relay = ahead ? kt_relay_create(sizeof(struct batch), fill, ahead) : nullptr;
     if (!relay) {
         free(ahead);
-        return NULL;
+        return nullptr;
     }
     *ahead = (struct kt_ahead){.relay = relay, .reader = reader, .status = 1};
     kt_catalog_guard(kt_reader_borrow_catalog(reader), await_caller, relay);
@@ -59,8 +59,8 @@ struct kt_ahead *kt_ahead_create(struct kt_reader *reader)
 
 void kt_ahead_destroy(struct kt_ahead *ahead)
 {
-    kt_relay_destroy(ahead->relay, NULL);
-    kt_catalog_guard(kt_reader_borrow_catalog(ahead->reader), NULL, NULL);
+    kt_relay_destroy(ahead->relay, nullptr);
+    kt_catalog_guard(kt_reader_borrow_catalog(ahead->reader), nullptr, nullptr);
     free(ahead);
 }
 

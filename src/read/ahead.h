@@ -6,7 +6,7 @@
 /* Advances a reader in a second thread. Its trace still changes only within kt_ahead_take. */
 struct kt_ahead;
 
-/* NULL if memory ran out. Leave the reader alone until destroy. */
+/* nullptr if memory ran out. Leave the reader alone until destroy. */
 struct kt_ahead *kt_ahead_create(struct kt_reader *reader);
 void kt_ahead_destroy(struct kt_ahead *ahead);
 

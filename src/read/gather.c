@@ -73,14 +73,14 @@ static int consider(struct gatherer *gatherer, const char *path, struct wish wis
 static int search_folder(struct gatherer *gatherer, const char *folder, struct wish wish)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, versionsort);
+    int count = scandir(folder, &entries, nullptr, versionsort);
     if (count < 0)
         return wish.job ? 0 : kt_fail_errno(gatherer->err, folder);
     int total = 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         char *path;
-        if (total >= 0 && (wish.job ? strstr(name, ".part-") != NULL : name[0] != '.')) {
+        if (total >= 0 && (wish.job ? strstr(name, ".part-") != nullptr : name[0] != '.')) {
             int result = asprintf(&path, "%s/%s", folder, name);
             if (result < 0) {
                 total = kt_fail_nomem(gatherer->err);
@@ -108,7 +108,7 @@ static int gather_folder(struct gatherer *gatherer, const char *path)
 
 static int gather_parts(struct gatherer *gatherer, const char *path, uint64_t job)
 {
-    char *real_path = realpath(path, NULL);
+    char *real_path = realpath(path, nullptr);
     if (!real_path)
         return 0; /* Just renamed by a running tracer, or no file of a folder. */
     const char *folder = dirname(real_path);
@@ -153,7 +153,7 @@ static int gather_path(struct gatherer *gatherer, const char *path)
     if (fd < 0)
         return kt_fail_errno(err, path);
 
-    struct stat status = {0};
+    struct stat status = {};
     fstat(fd, &status);
     bool is_stream = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
     if (!S_ISREG(status.st_mode)) {
@@ -179,7 +179,7 @@ int kt_gather(const char *const *paths, size_t count, kt_file_visitor *visit, vo
     int result = 0;
     for (size_t i = 0; i < count && result == 0; i++)
         result = gather_path(&gatherer, paths[i]);
-    kt_map_clear(&gatherer.seen_files, NULL);
-    kt_map_clear(&gatherer.searched_jobs, NULL);
+    kt_map_clear(&gatherer.seen_files, nullptr);
+    kt_map_clear(&gatherer.searched_jobs, nullptr);
     return result;
 }

@@ -9,7 +9,7 @@
 
 enum { MEMORY_BYTES = 16 << 20, BATCH_EVENTS = 2048 };
 
-_Static_assert(sizeof(struct kt_event) <= KT_SORTER_MOST_RECORD_BYTES, "events can be sorted");
+static_assert(sizeof(struct kt_event) <= KT_SORTER_MOST_RECORD_BYTES, "events can be sorted");
 
 struct batch {
     size_t count;
@@ -53,7 +53,7 @@ struct kt_imports *kt_imports_create(void)
     if (imports && (imports->sorter = kt_sorter_create(sizeof(struct kt_event), MEMORY_BYTES)))
         return imports;
     free(imports);
-    return NULL;
+    return nullptr;
 }
 
 void kt_imports_destroy(struct kt_imports *imports)
@@ -61,7 +61,7 @@ void kt_imports_destroy(struct kt_imports *imports)
     if (!imports)
         return;
     if (imports->relay)
-        kt_relay_destroy(imports->relay, NULL);
+        kt_relay_destroy(imports->relay, nullptr);
     kt_sorter_destroy(imports->sorter);
     free(imports);
 }
@@ -91,8 +91,8 @@ int kt_imports_take(struct kt_imports *imports, struct kt_event *event, struct k
 {
     if (imports->relay) {
         kt_relay_pass(imports->relay);
-        kt_relay_destroy(imports->relay, NULL);
-        imports->relay = NULL;
+        kt_relay_destroy(imports->relay, nullptr);
+        imports->relay = nullptr;
     }
     if (!imports->has_failed)
         return kt_sorter_take(imports->sorter, event, err);

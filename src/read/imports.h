@@ -7,10 +7,10 @@
 /* Puts imported events in order of start, in a second thread while the importer goes on. */
 struct kt_imports;
 
-/* NULL if memory ran out. */
+/* nullptr if memory ran out. */
 struct kt_imports *kt_imports_create(void);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void kt_imports_destroy(struct kt_imports *imports);
 
 /* An importer's `emit`. Returns 0, or -1 with *err filled. */

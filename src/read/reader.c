@@ -90,7 +90,7 @@ static struct head *earliest(struct kt_reader *reader)
     struct head *own = &reader->own, *foreign = &reader->foreign;
     if (own->is_there && (!foreign->is_there || own->event.start_ns <= foreign->event.start_ns))
         return own;
-    return foreign->is_there ? foreign : NULL;
+    return foreign->is_there ? foreign : nullptr;
 }
 
 static void set_start(struct kt_reader *reader)
@@ -118,7 +118,7 @@ static struct kt_reader *create_empty(struct kt_error *err)
     }
     kt_reader_destroy(reader);
     kt_fail_nomem(err);
-    return NULL;
+    return nullptr;
 }
 
 static int open_all(struct kt_reader *reader, const char *const *paths, size_t count,
@@ -144,7 +144,7 @@ struct kt_reader *kt_reader_create(const char *const *paths, size_t count, struc
     if (reader && open_all(reader, paths, count, err) == 0)
         return reader;
     kt_reader_destroy(reader);
-    return NULL;
+    return nullptr;
 }
 
 /* The path can come to name a further file of the job, or another job's. */
@@ -207,20 +207,20 @@ struct kt_reader *kt_reader_follow(const char *path, struct kt_error *err)
     struct stat status;
     if (stat(path, &status) < 0) {
         kt_fail_errno(err, path);
-        return NULL;
+        return nullptr;
     }
     if (!S_ISREG(status.st_mode)) {
         kt_fail(err, KT_ERR_IO, "%s: only a regular file can be followed", path);
-        return NULL;
+        return nullptr;
     }
     struct kt_reader *reader = create_empty(err);
     if (!reader)
-        return NULL;
+        return nullptr;
     reader->followed_path = strdup(path);
     if ((reader->followed_path ? kt_reader_poll(reader, err) : kt_fail_nomem(err)) >= 0)
         return reader;
     kt_reader_destroy(reader);
-    return NULL;
+    return nullptr;
 }
 
 const struct kt_event *kt_reader_borrow_unfinished(const struct kt_reader *reader, size_t *count)
@@ -262,7 +262,7 @@ int kt_reader_advance(struct kt_reader *reader, struct kt_error *err)
 
 const struct kt_event *kt_reader_borrow_event(const struct kt_reader *reader)
 {
-    return reader->current ? &reader->current->event : NULL;
+    return reader->current ? &reader->current->event : nullptr;
 }
 
 const struct kt_trace *kt_reader_borrow_trace(const struct kt_reader *reader)
@@ -275,9 +275,8 @@ struct kt_catalog *kt_reader_borrow_catalog(struct kt_reader *reader)
     return reader->catalog;
 }
 
-static bool note_open_work(void *is_whole, const struct kt_event *event)
+static bool note_open_work(void *is_whole, const struct kt_event *)
 {
-    (void)event;
     *(bool *)is_whole = false;
     return true;
 }

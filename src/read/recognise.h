@@ -1,7 +1,6 @@
 #ifndef KT_RECOGNISE_H
 #define KT_RECOGNISE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum kt_content {

@@ -21,7 +21,7 @@ void kt_draft_cite(struct kt_draft *draft, const char *before, const struct kt_w
 
 static void suggest_top_kernel(struct kt_draft *draft)
 {
-    const struct kt_kernel_stats *top = NULL;
+    const struct kt_kernel_stats *top = nullptr;
     for (size_t i = 0; i < draft->stats->kernels_by_name.count; i++) {
         const struct kt_kernel_stats *kernel = draft->stats->kernels_by_name.items[i];
         if (kernel && (!top || kernel->run.total > top->run.total))
@@ -241,7 +241,7 @@ static void advise_on_straggler(struct kt_draft *draft)
 static void show_unfinished(struct kt_draft *draft)
 {
     enum { MOST_THREADS = 4 };
-    const struct kt_unfinished *first = draft->finding->unfinished, *next = NULL;
+    const struct kt_unfinished *first = draft->finding->unfinished, *next = nullptr;
     const struct kt_stats *stats = draft->stats;
     uint64_t behind = 0, threads = 0;
     for (size_t i = 0; first && first->work.kind != KT_CALL && i < stats->unfinished.count; i++) {
@@ -337,7 +337,7 @@ struct kt_advice kt_advice_create(struct kt_report *report, const struct kt_find
 
 char *kt_advice_on_unfinished(struct kt_report *report)
 {
-    struct kt_finding finding = {0};
+    struct kt_finding finding = {};
     for (size_t i = report->stats.unfinished.count; i-- > 0;) {
         const struct kt_unfinished *unfinished = &report->stats.unfinished.items[i];
         if (unfinished->work.kind != KT_CALL && unfinished->last_seen_ns != KT_NO_TIME)

@@ -135,9 +135,8 @@ static void add_row(struct kt_output *output, const struct kt_cell *cells, size_
     }
 }
 
-static void end_table(struct kt_output *output)
+static void end_table(struct kt_output *)
 {
-    (void)output;
 }
 
 static void add_record(struct kt_output *output, const char *key, const struct kt_cell *cells,

@@ -12,7 +12,7 @@ struct kt_cutoff kt_cutoff_for(const struct kt_report *report, struct kt_reader 
     for (size_t i = 0; i < report->trace->process_count; i++)
         is_possible &= !(report->trace->processes[i].flags & (KT_STARTED_LATE | KT_STOPPED_EARLY));
     return (struct kt_cutoff){.is_possible = is_possible,
-                              .follows_ranges = report->view->on_range != NULL,
+                              .follows_ranges = report->view->on_range != nullptr,
                               .to_ns = to_ns,
                               .until_ns = to_ns};
 }

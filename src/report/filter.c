@@ -90,7 +90,7 @@ bool kt_filter_takes_gap(struct kt_filter *filter, struct kt_names *names,
 bool kt_filter_takes_call(struct kt_filter *filter, struct kt_names *names,
                           const struct kt_call *call, const struct kt_operation *first)
 {
-    const struct kt_event *event = first ? first->event : NULL;
+    const struct kt_event *event = first ? first->event : nullptr;
     return takes(filter, names, event ? kt_work_of(event) : kt_work_of_call(call),
                  event ? event->device : KT_UNKNOWN, event ? event->stream : call->stream,
                  call->start_ns, call->end_ns, kt_call_is_in_chosen_range(call));

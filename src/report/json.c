@@ -146,10 +146,8 @@ static void begin_member(struct json_output *json, const char *key)
         put_text(json->generator, key);
 }
 
-static void begin_table(struct kt_output *output, const char *key, const struct kt_cell *columns,
-                        size_t count)
+static void begin_table(struct kt_output *output, const char *key, const struct kt_cell *, size_t)
 {
-    (void)columns, (void)count;
     struct json_output *json = (struct json_output *)output;
     if (key)
         begin_member(json, key);
@@ -188,13 +186,13 @@ static void append_value(struct json_output *json, const struct kt_cell *cell)
     } else {
         put_value(json->value_generator, cell);
         collect(json, json->value_generator);
-        yajl_gen_reset(json->value_generator, NULL);
+        yajl_gen_reset(json->value_generator, nullptr);
     }
 }
 
 static void add_lead(struct json_output *json, const char *key)
 {
-    struct lead lead = {0};
+    struct lead lead = {};
     snprintf(lead.text, sizeof lead.text, "%c\"%s\":", json->leads.count ? ',' : '{', key);
     lead.length = strlen(lead.text);
     kt_must(KT_PUSH(json->leads, lead));
@@ -262,8 +260,8 @@ struct kt_output *kt_output_create_json(FILE *file)
     struct json_output *json = KT_NEW(struct json_output);
     json->output = (struct kt_output){begin_table, add_row, end_table, add_record, finish};
     json->file = file;
-    json->generator = yajl_gen_alloc(NULL);
-    json->value_generator = yajl_gen_alloc(NULL);
+    json->generator = yajl_gen_alloc(nullptr);
+    json->value_generator = yajl_gen_alloc(nullptr);
     kt_must(json->generator && json->value_generator);
     return &json->output;
 }

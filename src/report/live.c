@@ -13,8 +13,9 @@
 #include "report/view.h"
 #include "report/words.h"
 
-#define SECOND_NS 1000000000LL
-#define TRACER_LAG_NS (700 * 1000000LL) /* A finished kernel is in the file within this time. */
+constexpr int64_t SECOND_NS = 1'000'000'000;
+constexpr int64_t TRACER_LAG_NS =
+    700 * 1'000'000; /* A finished kernel is in the file within this time. */
 
 enum { MOST_STREAMS = 6, MOST_KERNELS = 8 };
 
@@ -72,21 +73,19 @@ static void on_call(void *context, const struct kt_call *call, const struct kt_o
 }
 
 /* The reader's own account of unfinished work is fresher. */
-static void ignore_unfinished(void *context, const struct kt_unfinished *unfinished)
+static void ignore_unfinished(void *, const struct kt_unfinished *)
 {
-    (void)context, (void)unfinished;
 }
 
-static void ignore_overflow(void *context)
+static void ignore_overflow(void *)
 {
-    (void)context;
 }
 
 struct kt_live *kt_live_create(struct kt_reader *reader)
 {
     struct kt_live *live = KT_NEW(struct kt_live);
     live->reader = reader;
-    live->request = kt_request_for(NULL, 0);
+    live->request = kt_request_for(nullptr, 0);
     live->report.request = &live->request;
     live->report.trace = live->report.names.trace = kt_reader_borrow_trace(reader);
     live->observer =
@@ -136,7 +135,7 @@ struct glance {
 static struct glance take_glance(struct kt_live *live)
 {
     const struct kt_stats *stats = &live->older.stats;
-    struct glance glance = {0};
+    struct glance glance = {};
     size_t count;
     const struct kt_event *open = kt_reader_borrow_unfinished(live->reader, &count);
     for (const struct kt_event *event = open; event < open + count; event++) {
@@ -154,7 +153,7 @@ static struct glance take_glance(struct kt_live *live)
         const struct kt_gpu_stats *gpu = stats->gpus.items[i];
         if (gpu && gpu->operations)
             glance.busy_ns += gpu->busy.total_ns - kt_max(0, start_ns - gpu->first_ns);
-        gpus += gpu != NULL;
+        gpus += gpu != nullptr;
     }
     /* With work unfinished, the time since the last end went to that work. */
     if (glance.oldest)
@@ -227,7 +226,7 @@ static void print_overview(struct kt_live *live, const struct glance *glance)
                KT_PERCENT(glance->busy_ns, glance->span_ns), KT_COUNT_OF(glance->launches_a_second),
                KT_BYTES(glance->memory_bytes),
                first->flags & KT_STARTED_LATE ? " since the attach" : "");
-    struct kt_advice advice = {0};
+    struct kt_advice advice = {};
     if (glance->findings.count && !glance->findings.items[0].is_harmless)
         advice = kt_advice_create(report, &glance->findings, 0);
     PRINT_LINE("Verdict: %s%s%s", verdict_of(glance), advice.title ? ". " : "",
@@ -247,11 +246,11 @@ static void put_stream(struct kt_live *live, const struct kt_stream_stats *strea
 {
     struct kt_report *report = &live->report;
     const struct kt_cell cells[] = {
-        kt_id_cell(NULL, kt_report_pid_title(report), kt_report_pid(report, stream->process)),
-        kt_id_cell(NULL, "STREAM", stream->stream),
-        kt_count_cell(NULL, "KERNELS", stream->kernels),
-        kt_count_cell(NULL, "QUEUE DEPTH", stream->deepest.depth),
-        kt_count_cell(NULL, "UNFINISHED", depth_of(live, stream->process, stream->stream)),
+        kt_id_cell(nullptr, kt_report_pid_title(report), kt_report_pid(report, stream->process)),
+        kt_id_cell(nullptr, "STREAM", stream->stream),
+        kt_count_cell(nullptr, "KERNELS", stream->kernels),
+        kt_count_cell(nullptr, "QUEUE DEPTH", stream->deepest.depth),
+        kt_count_cell(nullptr, "UNFINISHED", depth_of(live, stream->process, stream->stream)),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
@@ -265,14 +264,14 @@ static int compare_depths(const void *left, const void *right)
 static void print_streams(struct kt_live *live, const struct kt_event *oldest)
 {
     const struct kt_stats *stats = &live->report.stats;
-    KT_ARRAY(struct kt_stream_stats) streams = {0};
+    KT_ARRAY(struct kt_stream_stats) streams = {};
     for (size_t i = 0; i < stats->streams.count; i++) {
         const struct kt_stream_stats *stream = stats->streams.items[i];
         if (!stream || !(stream->kernels || stream->copies || stream->memsets))
             continue;
         kt_must(KT_PUSH(streams, *stream));
         if (oldest && oldest->process == stream->process && oldest->stream == stream->stream)
-            oldest = NULL;
+            oldest = nullptr;
     }
     if (streams.count)
         qsort(streams.items, streams.count, sizeof *streams.items, compare_depths);

@@ -1,7 +1,6 @@
 #ifndef KT_LIVE_H
 #define KT_LIVE_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #include "ktrace/reader.h"

@@ -20,9 +20,9 @@ static void put_row(struct kt_report *report, struct row row)
 {
     const struct kt_allocation *allocation = row.allocation;
     const struct kt_cell cells[] = {
-        kt_text_cell("kind", NULL, row.kind),
-        kt_id_cell("pid", NULL, row.use ? kt_report_pid(report, row.use->process) : KT_UNKNOWN),
-        kt_id_cell("device", NULL, row.use ? row.use->device : KT_UNKNOWN),
+        kt_text_cell("kind", nullptr, row.kind),
+        kt_id_cell("pid", nullptr, row.use ? kt_report_pid(report, row.use->process) : KT_UNKNOWN),
+        kt_id_cell("device", nullptr, row.use ? row.use->device : KT_UNKNOWN),
         kt_bytes_cell("bytes", "LARGEST", row.bytes),
         kt_instant_cell("start_ns", "ALLOCATED", row.start_ns),
         kt_instant_cell("end_ns", "FREED", row.end_ns),
@@ -43,12 +43,12 @@ static void put_largest(struct kt_report *report, const struct kt_memory_use *us
 
 static void put_use(struct kt_report *report, const struct kt_memory_use *use)
 {
-    put_row(report, (struct row){"peak", use, use->peak_ns, KT_NO_TIME, use->peak_bytes, NULL});
-    put_row(report, (struct row){"end", use, KT_NO_TIME, KT_NO_TIME, use->end_bytes, NULL});
+    put_row(report, (struct row){"peak", use, use->peak_ns, KT_NO_TIME, use->peak_bytes, nullptr});
+    put_row(report, (struct row){"end", use, KT_NO_TIME, KT_NO_TIME, use->end_bytes, nullptr});
     for (size_t i = 0; i < use->step_count; i++) {
         int64_t start_ns = report->request->filter.from_ns + (int64_t)i * use->step_ns;
-        put_row(report,
-                (struct row){"step", use, start_ns, start_ns + use->step_ns, use->steps[i], NULL});
+        put_row(report, (struct row){"step", use, start_ns, start_ns + use->step_ns, use->steps[i],
+                                     nullptr});
     }
     put_largest(report, use);
 }
@@ -89,7 +89,7 @@ static void print_use(struct kt_report *report, const struct kt_memory_use *use)
         return;
     fputc('\n', report->file);
     report->table.has_begun = false;
-    put_row(report, (struct row){0});
+    put_row(report, (struct row){});
     put_largest(report, use);
     kt_table_end(&report->table);
 }
@@ -119,7 +119,7 @@ static void write_memory(struct kt_report *report)
     struct kt_memory *memory = report->state;
     kt_memory_finish(memory, report->trace);
     if (!is_text)
-        put_row(report, (struct row){0});
+        put_row(report, (struct row){});
     for (size_t i = 0; i < memory->uses.count; i++) {
         const struct kt_memory_use *use = memory->uses.items[i];
         if (use->step_count && kt_filter_takes_device(filter, use->device) &&

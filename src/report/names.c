@@ -112,7 +112,7 @@ struct kt_name *kt_name_create(const char *symbol)
 {
     struct kt_name *name = KT_NEW(struct kt_name);
     name->full = demangle(symbol);
-    kt_must(name->full != NULL);
+    kt_must(name->full != nullptr);
     name->brief = abbreviate(name->full);
     return name;
 }
@@ -129,7 +129,7 @@ void kt_name_destroy(struct kt_name *name)
 const struct kt_name *kt_names_borrow(struct kt_names *names, uint32_t name)
 {
     if (name == KT_UNKNOWN)
-        return NULL;
+        return nullptr;
     kt_must(KT_RESERVE(names->made, name + (size_t)1));
     struct kt_name **made = &names->made.items[name];
     if (!*made)
@@ -161,8 +161,8 @@ void kt_names_release(struct kt_names *names)
     for (size_t i = 0; i < names->made.capacity; i++)
         kt_name_destroy(names->made.items[i]);
     free((void *)names->made.items);
-    kt_map_clear(&names->thread_labels, NULL);
-    kt_map_clear(&names->stream_labels, NULL);
+    kt_map_clear(&names->thread_labels, nullptr);
+    kt_map_clear(&names->stream_labels, nullptr);
 }
 
 struct kt_phrase kt_names_describe(struct kt_names *names, const struct kt_work *work)
@@ -171,7 +171,7 @@ struct kt_phrase kt_names_describe(struct kt_names *names, const struct kt_work 
                                           "a memset"};
     const struct kt_name *name = work->kind == KT_CALL || work->kind == KT_KERNEL
                                      ? kt_names_borrow(names, work->name)
-                                     : NULL;
+                                     : nullptr;
     const char *text = name ? name->brief : unnamed[work->kind];
     int length = kt_whole_length(text, SENTENCE_NAME_BYTES);
     struct kt_phrase phrase;

@@ -20,16 +20,16 @@ struct kt_name {
 /* For a symbol that is not among the trace's names. */
 struct kt_name *kt_name_create(const char *symbol);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void kt_name_destroy(struct kt_name *name);
 
-/* NULL for an unknown name. */
+/* nullptr for an unknown name. */
 const struct kt_name *kt_names_borrow(struct kt_names *names, uint32_t name);
 
 /* Takes each KT_LABEL event. */
 void kt_names_add_label(struct kt_names *names, const struct kt_event *label);
 
-/* The name that the program last gave it, as far as the trace has been read; or NULL. The text
+/* The name that the program last gave it, as far as the trace has been read; or nullptr. The text
  * lasts as long as the trace. */
 const char *kt_names_of_thread(const struct kt_names *names, uint32_t process, uint32_t tid);
 const char *kt_names_of_stream(const struct kt_names *names, uint32_t process, uint32_t stream);

@@ -34,7 +34,7 @@ static const struct argp_option option_table[] = {
     {"device", DEVICE, "LIST", 0, "Only these devices", 2},
     {"pid", PID, "LIST", 0, "Only these processes", 2},
     {"range", RANGE, "NAME", 0, "Only work launched in this NVTX range; may be repeated", 2},
-    {0},
+    {},
 };
 
 static const char *skip_spaces(const char *text)
@@ -174,7 +174,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         parse_condition(options, text);
         return 0;
     case 'o':
-        options->output = strcmp(text, "-") == 0 ? NULL : text;
+        options->output = strcmp(text, "-") == 0 ? nullptr : text;
         return 0;
     case FROM:
         request->filter.from_ns = parse_time("from", text);
@@ -239,6 +239,6 @@ void kt_options_parse(struct kt_options *options, int argc, char **argv)
     *options = (struct kt_options){.request = kt_request_for(&default_path, 1)};
     argp_err_exit_status = 2;
     argp_program_version = "ktrace-report " KT_VERSION;
-    argp_parse(&parser, argc, argv, 0, NULL, options);
+    argp_parse(&parser, argc, argv, 0, nullptr, options);
     check(options);
 }

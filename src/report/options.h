@@ -6,7 +6,7 @@
 
 struct kt_options {
     struct kt_request request;
-    const char *output; /* NULL for standard output. */
+    const char *output; /* nullptr for standard output. */
     bool has_view, is_diff;
     KT_ARRAY(struct kt_condition) conditions;
 };

@@ -1,6 +1,5 @@
 #include "report/progress.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +34,7 @@ void kt_progress_enable(void)
 
 void kt_progress_begin(const char *stage)
 {
-    bar.stage = bar.is_enabled ? stage : NULL;
+    bar.stage = bar.is_enabled ? stage : nullptr;
 }
 
 void kt_progress_show(uint64_t done, uint64_t total)
@@ -59,5 +58,5 @@ void kt_progress_end(void)
     if (bar.is_drawn)
         fputs("\033[K", stderr);
     bar.is_drawn = false;
-    bar.stage = NULL;
+    bar.stage = nullptr;
 }

@@ -11,7 +11,7 @@ enum { WIDEST_PARAGRAPH = 100 };
 void kt_prose_begin(struct kt_prose *prose)
 {
     prose->stream = open_memstream(&prose->text, &prose->length);
-    kt_must(prose->stream != NULL);
+    kt_must(prose->stream != nullptr);
 }
 
 void kt_prose_add(struct kt_prose *prose, const char *format, ...)

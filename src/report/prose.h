@@ -11,8 +11,7 @@ struct kt_prose {
 };
 
 void kt_prose_begin(struct kt_prose *prose);
-void kt_prose_add(struct kt_prose *prose, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void kt_prose_add(struct kt_prose *prose, const char *format, ...);
 
 /* The caller frees the result, which has no trailing space. */
 char *kt_prose_end(struct kt_prose *prose);

@@ -43,7 +43,7 @@ static int feed(struct kt_report *report, struct kt_reader *reader, struct kt_an
     int64_t first_ns = 0; /* Start-up takes a long time and few events, so the bar leaves it out. */
     struct kt_cutoff cutoff = kt_cutoff_for(report, reader);
     struct kt_ahead *ahead = kt_ahead_create(reader);
-    kt_must(ahead != NULL);
+    kt_must(ahead != nullptr);
     const struct kt_event *event;
     uint64_t events = 0;
     int status = 0;

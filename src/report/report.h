@@ -19,13 +19,13 @@ enum kt_format {
 struct kt_view;
 struct kt_digest;
 
-/* NULL if there is none of that name. */
+/* nullptr if there is none of that name. */
 const struct kt_view *kt_view_find(const char *name);
 
-/* NULL if the view can honour the filter; or else the option that it cannot. */
+/* nullptr if the view can honour the filter; or else the option that it cannot. */
 const char *kt_view_refuse(const struct kt_view *view, const struct kt_filter *filter);
 
-/* The name of each view in turn; NULL after the last. */
+/* The name of each view in turn; nullptr after the last. */
 const char *kt_view_name(size_t index);
 
 struct kt_request {
@@ -35,7 +35,7 @@ struct kt_request {
     enum kt_format format;
     struct kt_filter filter;
     uint64_t explain;         /* A correlation id, in place of the view; or KT_UNKNOWN64. */
-    struct kt_digest *digest; /* Is filled too, unless it is NULL. */
+    struct kt_digest *digest; /* Is filled too, unless it is nullptr. */
 };
 
 /* Asks for the summary, as text. */

@@ -14,7 +14,7 @@ static const struct kt_view *const views[] = {
 
 const char *kt_view_name(size_t index)
 {
-    return index < KT_COUNT(views) ? views[index]->name : NULL;
+    return index < KT_COUNT(views) ? views[index]->name : nullptr;
 }
 
 const struct kt_view *kt_view_find(const char *name)
@@ -22,7 +22,7 @@ const struct kt_view *kt_view_find(const char *name)
     for (size_t i = 0; i < KT_COUNT(views); i++)
         if (strcasecmp(views[i]->name, name) == 0)
             return views[i];
-    return NULL;
+    return nullptr;
 }
 
 struct kt_request kt_request_for(const char *const *paths, size_t count)
@@ -53,5 +53,5 @@ const char *kt_view_refuse(const struct kt_view *view, const struct kt_filter *f
         return "--kernel";
     if (view->refuses & KT_BY_STREAM && filter->streams.ids.count)
         return "--stream";
-    return view->refuses & KT_BY_RANGE && filter->ranges.count ? "--range" : NULL;
+    return view->refuses & KT_BY_RANGE && filter->ranges.count ? "--range" : nullptr;
 }

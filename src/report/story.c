@@ -63,9 +63,8 @@ static void print_stack(struct kt_report *report, uint32_t stack)
 }
 
 static void tell_call(struct kt_report *report, const struct kt_call *call,
-                      const struct kt_operation *first)
+                      const struct kt_operation *)
 {
-    (void)first;
     const struct kt_work work = kt_work_of_call(call);
     struct kt_prose prose;
     kt_prose_begin(&prose);
@@ -83,7 +82,7 @@ static void tell_call(struct kt_report *report, const struct kt_call *call,
     for (unsigned i = 0; blockage && i < blockage->parts.count; i++) {
         enum kt_cause cause = blockage->parts.causes[i];
         print_part(report, cause, blockage->parts.ns[i],
-                   cause == KT_CAUSE_DRIVER_LOCK ? &blockage->lock_holder : NULL, KT_RESOURCES);
+                   cause == KT_CAUSE_DRIVER_LOCK ? &blockage->lock_holder : nullptr, KT_RESOURCES);
     }
     if (blockage)
         print_fix(report, &blockage->parts, blockage->transfer, KT_RESOURCES);

@@ -41,7 +41,7 @@ static size_t count_gpus(const struct kt_stats *stats, size_t *first)
 /* Each attach or window is a recording of its own. */
 static size_t count_processes(const struct kt_trace *trace)
 {
-    struct kt_map seen = {0};
+    struct kt_map seen = {};
     for (size_t i = 0; i < trace->process_count; i++) {
         const struct kt_process *process = &trace->processes[i];
         bool may_repeat = process->flags & (KT_STARTED_LATE | KT_STOPPED_EARLY);
@@ -49,7 +49,7 @@ static size_t count_processes(const struct kt_trace *trace)
                            may_repeat ? process->pid : i, &seen));
     }
     size_t count = seen.count;
-    kt_map_clear(&seen, NULL);
+    kt_map_clear(&seen, nullptr);
     return count;
 }
 
@@ -95,7 +95,7 @@ static void print_heading(struct kt_report *report)
     if (processes < trace->process_count)
         kt_prose_add(&line, "%s, ", KT_COUNTED(trace->process_count, "recording"));
     size_t first = 0, gpus = count_gpus(&report->stats, &first);
-    const char *model = gpus ? trace->gpus[first].name : NULL;
+    const char *model = gpus ? trace->gpus[first].name : nullptr;
     if (model && gpus > 1)
         kt_prose_add(&line, "%zu x ", gpus);
     if (gpus)
@@ -216,7 +216,7 @@ static void print_gpu(struct kt_report *report, const struct kt_findings *findin
 static void print_time_apart(struct kt_report *report, const struct kt_verdict *verdict)
 {
     int64_t first_ns = INT64_MAX, last_ns = 0;
-    struct kt_ledger startup = {0};
+    struct kt_ledger startup = {};
     for (size_t i = 0; i < report->stats.gpus.count; i++) {
         const struct kt_gpu_stats *gpu = report->stats.gpus.items[i];
         for (int cause = 0; gpu && cause < KT_CAUSES; cause++)

@@ -26,7 +26,7 @@ enum kt_cell_type {
 
 struct kt_cell {
     const char *key;   /* For machines. */
-    const char *title; /* For people; NULL leaves the column out of text. */
+    const char *title; /* For people; nullptr leaves the column out of text. */
     enum kt_cell_type type;
     union {
         kt_sum number;
@@ -97,23 +97,23 @@ static inline struct kt_cell kt_name_cell(const char *key, const char *title,
     return (struct kt_cell){key, title, name ? KT_CELL_NAME : KT_CELL_UNKNOWN, .name = name};
 }
 
-/* For a machine. NULL unless it is a text or a name. */
+/* For a machine. nullptr unless it is a text or a name. */
 static inline const char *kt_cell_text(const struct kt_cell *cell)
 {
     return cell->type == KT_CELL_TEXT   ? cell->text
            : cell->type == KT_CELL_NAME ? cell->name->full
-                                        : NULL;
+                                        : nullptr;
 }
 
 /* These two are for machines only. */
 static inline struct kt_cell kt_parts_cell(const char *key, const struct kt_parts *parts)
 {
-    return (struct kt_cell){key, NULL, parts ? KT_CELL_PARTS : KT_CELL_UNKNOWN, .parts = parts};
+    return (struct kt_cell){key, nullptr, parts ? KT_CELL_PARTS : KT_CELL_UNKNOWN, .parts = parts};
 }
 
 static inline struct kt_cell kt_ledger_cell(const char *key, const struct kt_ledger *ledger)
 {
-    return (struct kt_cell){key, NULL, KT_CELL_LEDGER, .ledger = ledger};
+    return (struct kt_cell){key, nullptr, KT_CELL_LEDGER, .ledger = ledger};
 }
 
 /* Steps through the causes of a parts or ledger cell. Start *position at 0. */
@@ -131,7 +131,7 @@ static inline bool kt_cell_next_cause(const struct kt_cell *cell, unsigned *posi
     return false;
 }
 
-/* A format. What it writes is either one table, whose key is NULL, or a document: a sequence of
+/* A format. What it writes is either one table, whose key is nullptr, or a document: a sequence of
  * tables and records with keys. A record with no key puts its cells in the document itself. */
 struct kt_output {
     /* `columns` is a row whose values do not matter, so that an empty table has a header too. */
@@ -172,7 +172,7 @@ static inline void kt_table_put(struct kt_table_writer *table, const struct kt_c
 static inline struct kt_table_writer kt_table_begin_list(struct kt_output *output, const char *key)
 {
     struct kt_table_writer table = {.output = output, .key = key};
-    kt_table_put(&table, NULL, 0);
+    kt_table_put(&table, nullptr, 0);
     return table;
 }
 

@@ -14,7 +14,7 @@ enum { PIPE_WIDTH = 120, LEAST_WIDTH = 40 };
 size_t kt_terminal_width(FILE *file)
 {
     const char *setting = getenv("COLUMNS");
-    long width = setting ? strtol(setting, NULL, 10) : 0;
+    long width = setting ? strtol(setting, nullptr, 10) : 0;
     struct winsize size;
     if (width <= 0 && ioctl(fileno(file), TIOCGWINSZ, &size) == 0)
         width = size.ws_col;
@@ -75,7 +75,7 @@ static struct glyph glyph_at(const char *text)
     }
     if (!glyph.bytes) {
         wchar_t character;
-        glyph.bytes = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){0});
+        glyph.bytes = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){});
         if (glyph.bytes <= 4) {
             int columns = wcwidth(character);
             glyph.columns = columns < 0 ? 1 : (size_t)columns;
@@ -120,9 +120,9 @@ size_t kt_terminal_put(FILE *file, const char *text, size_t width)
             fwrite_unlocked("...", 1, dots, file);
         return length;
     }
-    if (width == SIZE_MAX || !*put_glyphs(NULL, text, NULL, width, &used))
+    if (width == SIZE_MAX || !*put_glyphs(nullptr, text, nullptr, width, &used))
         dots = 0;
-    put_glyphs(file, text, NULL, width - dots, &used);
+    put_glyphs(file, text, nullptr, width - dots, &used);
     if (file)
         fwrite_unlocked("...", 1, dots, file);
     return used + dots;
@@ -133,8 +133,8 @@ void kt_terminal_wrap(FILE *file, size_t width, const char *lead, const char *te
     size_t indent = strlen(lead), used;
     fputs(lead, file);
     for (;;) {
-        const char *end = put_glyphs(NULL, text, NULL, width - indent, &used);
-        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
+        const char *end = put_glyphs(nullptr, text, nullptr, width - indent, &used);
+        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : nullptr;
         text = put_glyphs(file, text, space ? space : end, SIZE_MAX, &used);
         text += strspn(text, " ");
         putc('\n', file);

@@ -20,7 +20,7 @@ size_t kt_terminal_put(FILE *file, const char *text, size_t width);
 void kt_terminal_wrap(FILE *file, size_t width, const char *lead, const char *text);
 
 /* One line on standard error, after the program's name. */
-void kt_terminal_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] void kt_terminal_complain(const char *format, ...);
 
 /* How many of these bytes, from the first on, are printable ASCII. */
 size_t kt_plain_length(const char *text, size_t length);

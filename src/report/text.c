@@ -74,7 +74,7 @@ static void put_cell(struct text_output *text, const struct column *column, cons
                                                                                : WIDEST_TEXT);
         pad(text->file, is_last || used > column->width ? 0 : column->width - used);
     } else {
-        used = kt_terminal_put(NULL, content, SIZE_MAX);
+        used = kt_terminal_put(nullptr, content, SIZE_MAX);
         pad(text->file, used > column->width ? 0 : column->width - used);
         kt_terminal_put(text->file, content, SIZE_MAX);
     }
@@ -102,7 +102,7 @@ static void size_columns(struct text_output *text)
         column->is_name |= cell->type == KT_CELL_NAME;
         column->is_left_aligned |=
             cell->type == KT_CELL_NAME || (cell->type == KT_CELL_TEXT && *cell->text);
-        size_t width = kt_terminal_put(NULL, spell(cell, text->width, &word),
+        size_t width = kt_terminal_put(nullptr, spell(cell, text->width, &word),
                                        cell->type == KT_CELL_NAME ? text->width : WIDEST_TEXT);
         column->width = width > column->width ? width : column->width;
     }
@@ -131,10 +131,9 @@ static void release_held_rows(struct text_output *text)
     text->is_sized = true;
 }
 
-static void begin_table(struct kt_output *output, const char *key, const struct kt_cell *columns,
+static void begin_table(struct kt_output *output, const char *, const struct kt_cell *columns,
                         size_t count)
 {
-    (void)key;
     struct text_output *text = (struct text_output *)output;
     text->columns.count = 0;
     text->is_sized = false;
@@ -145,9 +144,8 @@ static void begin_table(struct kt_output *output, const char *key, const struct 
                                                            .width = strlen(columns[i].title)}));
 }
 
-static void add_row(struct kt_output *output, const struct kt_cell *cells, size_t count)
+static void add_row(struct kt_output *output, const struct kt_cell *cells, size_t)
 {
-    (void)count;
     struct text_output *text = (struct text_output *)output;
     for (size_t i = 0; i < text->columns.count; i++) {
         const struct column *column = &text->columns.items[i];
@@ -178,7 +176,7 @@ static void finish(struct kt_output *output)
 struct kt_output *kt_output_create_text(FILE *file, size_t width)
 {
     struct text_output *text = KT_NEW(struct text_output);
-    text->output = (struct kt_output){begin_table, add_row, end_table, NULL, finish};
+    text->output = (struct kt_output){begin_table, add_row, end_table, nullptr, finish};
     text->file = file;
     text->width = width;
     return &text->output;

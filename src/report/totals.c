@@ -6,14 +6,14 @@
 #include "analysis/ranks.h"
 #include "report/view.h"
 
-/* Copies the pointers that are not NULL, and sorts them. The caller frees the result. */
+/* Copies the pointers that are not nullptr, and sorts them. The caller frees the result. */
 static void *sorted(const void *items, size_t *count, int (*compare)(const void *, const void *))
 {
     void **copy = kt_allocate((*count + 1) * sizeof *copy);
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
         memcpy((void *)&copy[kept], (const char *)items + i * sizeof *copy, sizeof *copy);
-        kept += copy[kept] != NULL;
+        kept += copy[kept] != nullptr;
     }
     qsort((void *)copy, kept, sizeof *copy, compare);
     *count = kept;
@@ -33,16 +33,16 @@ static void put_kernel(struct kt_report *report, struct kt_kernel_stats *kernel)
         kt_duration_cell("run_total_ns", "GPU TIME", total_of(&kernel->run)),
         kt_share_cell("share", "SHARE", kernel->run.total, report->stats.kernel_ns),
         kt_duration_cell("run_p50_ns", "RUN p50", kt_histogram_percentile(&kernel->run, 50)),
-        kt_duration_cell("run_p99_ns", NULL, kt_histogram_percentile(&kernel->run, 99)),
-        kt_duration_cell("run_max_ns", NULL, kt_histogram_percentile(&kernel->run, 100)),
-        kt_duration_cell("call_total_ns", NULL, total_of(&kernel->call)),
-        kt_duration_cell("call_p50_ns", NULL, kt_histogram_percentile(&kernel->call, 50)),
-        kt_duration_cell("call_p99_ns", NULL, kt_histogram_percentile(&kernel->call, 99)),
-        kt_duration_cell("call_max_ns", NULL, kt_histogram_percentile(&kernel->call, 100)),
-        kt_duration_cell("delay_total_ns", NULL, total_of(&kernel->delay)),
+        kt_duration_cell("run_p99_ns", nullptr, kt_histogram_percentile(&kernel->run, 99)),
+        kt_duration_cell("run_max_ns", nullptr, kt_histogram_percentile(&kernel->run, 100)),
+        kt_duration_cell("call_total_ns", nullptr, total_of(&kernel->call)),
+        kt_duration_cell("call_p50_ns", nullptr, kt_histogram_percentile(&kernel->call, 50)),
+        kt_duration_cell("call_p99_ns", nullptr, kt_histogram_percentile(&kernel->call, 99)),
+        kt_duration_cell("call_max_ns", nullptr, kt_histogram_percentile(&kernel->call, 100)),
+        kt_duration_cell("delay_total_ns", nullptr, total_of(&kernel->delay)),
         kt_duration_cell("delay_p50_ns", "DELAY p50", kt_histogram_percentile(&kernel->delay, 50)),
-        kt_duration_cell("delay_p99_ns", NULL, kt_histogram_percentile(&kernel->delay, 99)),
-        kt_duration_cell("delay_max_ns", NULL, kt_histogram_percentile(&kernel->delay, 100)),
+        kt_duration_cell("delay_p99_ns", nullptr, kt_histogram_percentile(&kernel->delay, 99)),
+        kt_duration_cell("delay_max_ns", nullptr, kt_histogram_percentile(&kernel->delay, 100)),
         kt_text_cell("cause", "WAITED FOR", kt_cause_name(kt_kernel_main_cause(kernel))),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
@@ -53,16 +53,17 @@ static void put_kernel_lines(struct kt_report *report, struct kt_kernel_stats *k
 {
     const char *const measures[] = {"run", "call", "delay"};
     struct kt_histogram *times[] = {&kernel->run, &kernel->call, &kernel->delay};
-    const struct kt_cell blank = kt_text_cell(NULL, NULL, "");
+    const struct kt_cell blank = kt_text_cell(nullptr, nullptr, "");
     for (size_t i = 0, lines = report->table.has_begun ? KT_COUNT(times) : 1; i < lines; i++) {
         const struct kt_cell cells[] = {
-            i ? blank : kt_name_cell(NULL, "KERNEL", kt_names_borrow(&report->names, kernel->name)),
-            i ? blank : kt_count_cell(NULL, "COUNT", kernel->run.count),
-            kt_text_cell(NULL, "TIME", measures[i]),
-            kt_duration_cell(NULL, "TOTAL", total_of(times[i])),
-            kt_duration_cell(NULL, "p50", kt_histogram_percentile(times[i], 50)),
-            kt_duration_cell(NULL, "p99", kt_histogram_percentile(times[i], 99)),
-            kt_duration_cell(NULL, "MAX", kt_histogram_percentile(times[i], 100)),
+            i ? blank
+              : kt_name_cell(nullptr, "KERNEL", kt_names_borrow(&report->names, kernel->name)),
+            i ? blank : kt_count_cell(nullptr, "COUNT", kernel->run.count),
+            kt_text_cell(nullptr, "TIME", measures[i]),
+            kt_duration_cell(nullptr, "TOTAL", total_of(times[i])),
+            kt_duration_cell(nullptr, "p50", kt_histogram_percentile(times[i], 50)),
+            kt_duration_cell(nullptr, "p99", kt_histogram_percentile(times[i], 99)),
+            kt_duration_cell(nullptr, "MAX", kt_histogram_percentile(times[i], 100)),
         };
         kt_table_put(&report->table, cells, KT_COUNT(cells));
     }
@@ -142,18 +143,19 @@ const struct kt_view kt_calls_view = {"calls", KT_NEEDS_CALL_TIMES, .end = write
 
 static void put_stream(struct kt_report *report, const struct kt_stream_stats *stream)
 {
-    static const char *const kinds[] = {NULL, "default", "blocking", "non-blocking"};
+    static const char *const kinds[] = {nullptr, "default", "blocking", "non-blocking"};
     const struct kt_burst *burst = &stream->deepest;
     const struct kt_cell cells[] = {
         kt_id_cell("pid", kt_report_pid_title(report), kt_report_pid(report, stream->process)),
         kt_id_cell("device", kt_report_device_title(report), stream->device),
         kt_id_cell("stream", "STREAM", stream->stream),
-        kt_text_cell("name", report->names.stream_labels.count ? "NAME" : NULL,
+        kt_text_cell("name", report->names.stream_labels.count ? "NAME" : nullptr,
                      kt_names_of_stream(&report->names, stream->process, stream->stream)),
-        kt_text_cell("kind", "KIND", stream->kind < KT_COUNT(kinds) ? kinds[stream->kind] : NULL),
+        kt_text_cell("kind", "KIND",
+                     stream->kind < KT_COUNT(kinds) ? kinds[stream->kind] : nullptr),
         kt_count_cell("kernels", "KERNELS", stream->kernels),
         kt_count_cell("copies", "COPIES", stream->copies),
-        kt_count_cell("memsets", NULL, stream->memsets),
+        kt_count_cell("memsets", nullptr, stream->memsets),
         kt_duration_cell("busy_ns", "BUSY", stream->busy.total_ns),
         kt_count_cell("max_depth", "MAX DEPTH", burst->depth),
         kt_count_cell("burst_operations", "BURST", burst->depth ? burst->operations : KT_UNKNOWN64),
@@ -161,7 +163,7 @@ static void put_stream(struct kt_report *report, const struct kt_stream_stats *s
                          burst->depth ? burst->enqueued_ns - burst->start_ns : KT_NO_TIME),
         kt_duration_cell("burst_finish_ns", "DONE IN",
                          burst->depth ? burst->finished_ns - burst->start_ns : KT_NO_TIME),
-        kt_count_cell("queue_full_calls", NULL, stream->queue_full_calls),
+        kt_count_cell("queue_full_calls", nullptr, stream->queue_full_calls),
         kt_count_cell("blocked_at_depth", "BLOCKED AT",
                       stream->queue_full_calls ? stream->first_blocked_depth : KT_UNKNOWN64),
     };
@@ -206,18 +208,19 @@ static void put_process(struct kt_report *report, const struct kt_process *proce
         kt_duration_cell("kernel_ns", "GPU TIME", stats->kernel_ns),
         kt_duration_cell("idle_ns", "GPU IDLE", stats->idle_ns),
         kt_duration_cell("blocked_ns", "BLOCKED", stats->blocked_ns),
-        kt_duration_cell("communication_ns", communicates ? "NCCL" : NULL, stats->communication_ns),
-        kt_duration_cell("waited_for_ranks_ns", communicates ? "WAITED FOR RANKS" : NULL,
+        kt_duration_cell("communication_ns", communicates ? "NCCL" : nullptr,
+                         stats->communication_ns),
+        kt_duration_cell("waited_for_ranks_ns", communicates ? "WAITED FOR RANKS" : nullptr,
                          wait_ns < 0 ? KT_NO_TIME : wait_ns),
-        kt_instant_cell("start_ns", NULL, process->start_ns),
-        kt_instant_cell("end_ns", NULL, process->end_ns),
+        kt_instant_cell("start_ns", nullptr, process->start_ns),
+        kt_instant_cell("end_ns", nullptr, process->end_ns),
         kt_text_cell("ending", "ENDING", process->ending),
-        kt_flag_cell("complete", NULL, is_complete),
+        kt_flag_cell("complete", nullptr, is_complete),
         kt_text_cell("command", "COMMAND", process->command),
-        kt_text_cell("environment", NULL, process->environment),
-        kt_text_cell("recorder", NULL, process->recorder),
-        kt_id_cell("driver_version", NULL, process->driver_version),
-        kt_id_cell("cupti_version", NULL, process->cupti_version),
+        kt_text_cell("environment", nullptr, process->environment),
+        kt_text_cell("recorder", nullptr, process->recorder),
+        kt_id_cell("driver_version", nullptr, process->driver_version),
+        kt_id_cell("cupti_version", nullptr, process->cupti_version),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
@@ -243,13 +246,13 @@ static void write_processes(struct kt_report *report)
     qsort((void *)processes, count, sizeof(void *), compare_processes);
     kt_ranks_measure_waits(&report->stats, waits_ns, count);
 
-    put_process(report, &kt_unknown_process, NULL, -1, false);
+    put_process(report, &kt_unknown_process, nullptr, -1, false);
     for (size_t i = 0; i < count; i++) {
         size_t index = (size_t)(processes[i] - trace->processes);
         const struct kt_stats *stats = &report->stats;
         if (kt_filter_takes_process(&report->request->filter, processes[i]))
             put_process(report, processes[i],
-                        index < stats->processes.count ? stats->processes.items[index] : NULL,
+                        index < stats->processes.count ? stats->processes.items[index] : nullptr,
                         waits_ns[index], !has_losses[index]);
     }
     kt_table_end(&report->table);

@@ -20,7 +20,7 @@ struct kt_report {
     struct kt_names names;
     struct kt_stats stats;
     struct kt_sites sites;
-    struct kt_gains *gains; /* NULL unless the view wants them and the filter allows. */
+    struct kt_gains *gains; /* nullptr unless the view wants them and the filter allows. */
     void *state;            /* The view's own. */
     bool keeps_stats, is_filtered;
     uint64_t taken;       /* Results that passed the filter. */
@@ -36,7 +36,7 @@ struct kt_report {
     KT_ARRAY(struct kt_loss) losses; /* The trace's own and the above, once all is read. */
 };
 
-/* A view hears of the results that pass the filter. Any function may be NULL. */
+/* A view hears of the results that pass the filter. Any function may be nullptr. */
 struct kt_view {
     const char *name;
     enum { KT_NEEDS_NO_STATS, KT_NEEDS_STATS, KT_NEEDS_CALL_TIMES } needs;
@@ -49,7 +49,7 @@ struct kt_view {
     void (*on_samples)(struct kt_report *report, const struct kt_event *samples);
     void (*on_operation)(struct kt_report *report, const struct kt_operation *operation);
     void (*on_gap)(struct kt_report *report, const struct kt_operation *ended_by);
-    /* `first` is the first operation that it started, or NULL. */
+    /* `first` is the first operation that it started, or nullptr. */
     void (*on_call)(struct kt_report *report, const struct kt_call *call,
                     const struct kt_operation *first);
     void (*on_unfinished)(struct kt_report *report, const struct kt_unfinished *unfinished);
@@ -77,12 +77,12 @@ static inline uint32_t kt_report_pid(const struct kt_report *report, uint32_t pr
 /* In text, a column that would hold one value all the way down is left out. */
 static inline const char *kt_report_pid_title(const struct kt_report *report)
 {
-    return report->trace->process_count > 1 ? "PID" : NULL;
+    return report->trace->process_count > 1 ? "PID" : nullptr;
 }
 
 static inline const char *kt_report_device_title(const struct kt_report *report)
 {
-    return report->trace->gpu_count > 1 ? "DEVICE" : NULL;
+    return report->trace->gpu_count > 1 ? "DEVICE" : nullptr;
 }
 
 #endif /* KT_VIEW_H */

@@ -76,7 +76,7 @@ static void put_row(struct kt_report *report, const struct row *row)
     struct kt_event kernel = kt_unknown_event;
     COPY_SHAPE(&kernel, &row->shape);
     const struct kt_gpu *gpu = row->launches ? &report->trace->gpus[kernel.gpu] : &kt_unknown_gpu;
-    struct kt_waves waves = {0};
+    struct kt_waves waves = {};
     const bool is_known = kt_waves_of(&kernel, gpu, &waves);
     const struct kt_occupancy *fit = &waves.occupancy;
     const kt_sum warp_slots = is_known ? gpu->threads_per_sm : 0;
@@ -85,28 +85,28 @@ static void put_row(struct kt_report *report, const struct row *row)
 #define FIGURE(key, title, type, value) kt_number_cell(key, title, type, is_known, value)
     const struct kt_cell cells[] = {
         kt_name_cell("name", "KERNEL", kt_names_borrow(&report->names, kernel.name)),
-        kt_id_cell("gpu", report->trace->gpu_count > 1 ? "GPU" : NULL, kernel.gpu),
+        kt_id_cell("gpu", report->trace->gpu_count > 1 ? "GPU" : nullptr, kernel.gpu),
         kt_count_cell("count", "COUNT", row->launches),
-        kt_duration_cell("run_total_ns", NULL, row->run_ns),
+        kt_duration_cell("run_total_ns", nullptr, row->run_ns),
         kt_duration_cell("run_mean_ns", "RUN", mean_ns),
         FIGURE("blocks", "BLOCKS", KT_CELL_COUNT, fit->blocks),
         FIGURE("threads", "THREADS", KT_CELL_COUNT, waves.occupancy.threads),
         FIGURE("blocks_per_sm", "PER SM", KT_CELL_COUNT, fit->blocks_per_sm),
-        kt_text_cell("limit", "LIMIT", is_known ? kt_resource_name(fit->limit) : NULL),
+        kt_text_cell("limit", "LIMIT", is_known ? kt_resource_name(fit->limit) : nullptr),
         kt_share_cell("occupancy", "OCCUPANCY", resident, warp_slots),
         FIGURE("waves", "WAVES", KT_CELL_COUNT, waves.count),
         FIGURE("wave_ns", "A WAVE", KT_CELL_DURATION, is_known ? mean_ns / waves.count : 0),
         kt_share_cell("last_wave_fill", "LAST", waves.last_blocks, waves.occupancy.blocks_at_once),
-        kt_flag_cell("confirmed_by_driver", NULL, kernel.blocks_per_sm != KT_UNKNOWN),
-        kt_id_cell("grid_x", NULL, kernel.grid[0]),
-        kt_id_cell("grid_y", NULL, kernel.grid[1]),
-        kt_id_cell("grid_z", NULL, kernel.grid[2]),
-        kt_id_cell("block_x", NULL, kernel.block[0]),
-        kt_id_cell("block_y", NULL, kernel.block[1]),
-        kt_id_cell("block_z", NULL, kernel.block[2]),
-        kt_id_cell("registers", NULL, kernel.registers),
-        kt_id_cell("static_shared_bytes", NULL, kernel.static_shared_bytes),
-        kt_id_cell("dynamic_shared_bytes", NULL, kernel.dynamic_shared_bytes),
+        kt_flag_cell("confirmed_by_driver", nullptr, kernel.blocks_per_sm != KT_UNKNOWN),
+        kt_id_cell("grid_x", nullptr, kernel.grid[0]),
+        kt_id_cell("grid_y", nullptr, kernel.grid[1]),
+        kt_id_cell("grid_z", nullptr, kernel.grid[2]),
+        kt_id_cell("block_x", nullptr, kernel.block[0]),
+        kt_id_cell("block_y", nullptr, kernel.block[1]),
+        kt_id_cell("block_z", nullptr, kernel.block[2]),
+        kt_id_cell("registers", nullptr, kernel.registers),
+        kt_id_cell("static_shared_bytes", nullptr, kernel.static_shared_bytes),
+        kt_id_cell("dynamic_shared_bytes", nullptr, kernel.dynamic_shared_bytes),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }

@@ -81,7 +81,7 @@ static const struct kt_wording wordings[KT_CAUSES] = {
     [KT_CAUSE_OTHER_PROCESS] = {"another process on the GPU", "Processes took turns on one GPU",
                                 "give each process a GPU of its own (CUDA_VISIBLE_DEVICES), or let "
                                 "them share through MPS."},
-    [KT_CAUSE_CLOCK_SKEW] = {"nothing: the GPU's and the host's clocks disagree", NULL, NULL},
+    [KT_CAUSE_CLOCK_SKEW] = {"nothing: the GPU's and the host's clocks disagree", nullptr, nullptr},
     [KT_CAUSE_HOST] = {"the program's own code", "The host's own code left the GPU with no work",
                        "speed up the code between launches, or move it to another thread or a data "
                        "loader. If the kernels are small, use a larger batch, fuse them "

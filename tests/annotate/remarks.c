@@ -16,7 +16,7 @@
                               .message.field = (value)})
 #define TEXT(text) ATTRIBUTES(ASCII, ascii, text)
 
-#define SCENARIO(name) static void name(__attribute__((unused)) long number)
+#define SCENARIO(name) static void name([[maybe_unused]] long number)
 
 static CUstream stream;
 
@@ -38,7 +38,7 @@ SCENARIO(window)
 
 static const char *numbered(long number)
 {
-    static _Thread_local char name[32];
+    static thread_local char name[32];
     snprintf(name, sizeof name, "step %ld", number);
     return name;
 }
@@ -71,8 +71,8 @@ SCENARIO(steps)
 SCENARIO(registered_steps)
 {
     for (long i = 0; i < number; i++) {
-        nvtxStringHandle_t name = nvtxDomainRegisterStringA(NULL, numbered(i));
-        REQUIRE(name == nvtxDomainRegisterStringA(NULL, numbered(i)));
+        nvtxStringHandle_t name = nvtxDomainRegisterStringA(nullptr, numbered(i));
+        REQUIRE(name == nvtxDomainRegisterStringA(nullptr, numbered(i)));
         if (i == 0 || i == number - 1)
             nvtxMarkEx(ATTRIBUTES(REGISTERED, registered, name));
     }
@@ -99,8 +99,8 @@ SCENARIO(overlap)
 
 SCENARIO(forms)
 {
-    nvtxStringHandle_t narrow = nvtxDomainRegisterStringA(NULL, "registered A");
-    nvtxStringHandle_t wide = nvtxDomainRegisterStringW(NULL, L"registered W");
+    nvtxStringHandle_t narrow = nvtxDomainRegisterStringA(nullptr, "registered A");
+    nvtxStringHandle_t wide = nvtxDomainRegisterStringW(nullptr, L"registered W");
     nvtxMarkA("mark A");
     nvtxMarkW(L"mark W é訓𠮷");
     nvtxMarkEx(ATTRIBUTES(UNICODE, unicode, L"mark Ex"));
@@ -116,7 +116,7 @@ SCENARIO(domains)
 {
     nvtxDomainHandle_t net = nvtxDomainCreateA("net"), disk = nvtxDomainCreateW(L"disk");
     REQUIRE(nvtxDomainRangePushEx(net, TEXT("outer")) == 0);
-    REQUIRE(nvtxDomainRangePushEx(NULL, TEXT("plain")) == 0);
+    REQUIRE(nvtxDomainRangePushEx(nullptr, TEXT("plain")) == 0);
     REQUIRE(nvtxDomainRangePushEx(nvtxDomainCreateA("net"), TEXT("inner")) == 1);
     REQUIRE(nvtxDomainRangePop(disk) < 0);
     REQUIRE(nvtxRangePop() == 0);
@@ -137,9 +137,9 @@ SCENARIO(mistakes)
     for (id = 0; id < 100000; id++)
         nvtxRangeEnd(id);
     nvtxRangePop();
-    nvtxMarkA(NULL);
-    nvtxMarkW(NULL);
-    nvtxMarkEx(NULL);
+    nvtxMarkA(nullptr);
+    nvtxMarkW(nullptr);
+    nvtxMarkEx(nullptr);
     nvtxDomainMarkEx((nvtxDomainHandle_t)8,
                      ATTRIBUTES(REGISTERED, registered, (nvtxStringHandle_t)8));
     char long_name[3001] = "";
@@ -153,28 +153,29 @@ static void *end_elsewhere(void *id)
     nvtxNameOsThreadW((uint32_t)pthread_self(), L"helper");
     nvtxRangeEnd((uintptr_t)id);
     REQUIRE(nvtxRangePushA("left open") == 0);
-    return NULL;
+    return nullptr;
 }
 
 SCENARIO(hand_over)
 {
-    pthread_join(start_thread(end_elsewhere, (void *)(uintptr_t)nvtxRangeStartA("shared")), NULL);
+    pthread_join(start_thread(end_elsewhere, (void *)(uintptr_t)nvtxRangeStartA("shared")),
+                 nullptr);
 }
 
 static void *steps_on_thread(void *count)
 {
     steps((long)count);
-    return NULL;
+    return nullptr;
 }
 
 SCENARIO(threads)
 {
-    nvtxInitialize(NULL);
+    nvtxInitialize(nullptr);
     pthread_t others[4];
     for (size_t i = 0; i < 4; i++)
         others[i] = start_thread(steps_on_thread, (void *)number);
     for (size_t i = 0; i < 4; i++)
-        pthread_join(others[i], NULL);
+        pthread_join(others[i], nullptr);
 }
 
 static void *run_backward(void *unused)
@@ -186,7 +187,7 @@ static void *run_backward(void *unused)
 
 SCENARIO(backward)
 {
-    pthread_join(start_thread(run_backward, NULL), NULL);
+    pthread_join(start_thread(run_backward, nullptr), nullptr);
 }
 
 SCENARIO(name_thread)
@@ -238,9 +239,8 @@ SCENARIO(status)
     fclose(file);
 }
 
-int main(int argc, char **argv)
+int main(int, char **argv)
 {
-    (void)argc;
 #define LISTED(name)                                                                               \
     {                                                                                              \
         #name, name                                                                                \
@@ -251,7 +251,7 @@ int main(int argc, char **argv)
         LISTED(nest),        LISTED(overlap),    LISTED(forms),       LISTED(domains),
         LISTED(mistakes),    LISTED(hand_over),  LISTED(backward),    LISTED(threads),
         LISTED(name_thread), LISTED(new_stream), LISTED(name_stream), LISTED(fork_and_wait),
-        LISTED(hold),        LISTED(nap),        LISTED(status),      {NULL, NULL},
+        LISTED(hold),        LISTED(nap),        LISTED(status),      {nullptr, nullptr},
     };
     return run_scenarios(argv, scenarios);
 }

@@ -10,14 +10,13 @@
 
 #include "scenarios.h"
 
-#define APART __attribute__((noinline))
+#define APART [[gnu::noinline]]
 
-static _Thread_local int64_t nap_ns = LONG_NS;
+static thread_local int64_t nap_ns = LONG_NS;
 
 /* The stand-in driver naps while it waits. This makes that one nap, of a chosen length. */
-int usleep(useconds_t microseconds)
+int usleep(useconds_t)
 {
-    (void)microseconds;
     for (int64_t end_ns = standin_now() + nap_ns; standin_now() < end_ns;)
         continue;
     return 0;
@@ -25,7 +24,7 @@ int usleep(useconds_t microseconds)
 
 static void keep_busy(void)
 {
-    launch_on(NULL, nap_ns * 9 / 10);
+    launch_on(nullptr, nap_ns * 9 / 10);
 }
 
 APART static void synchronise(void)
@@ -65,7 +64,7 @@ static void free_often(long rounds)
 static void launch(long count)
 {
     while (count--)
-        launch_on(NULL, 1);
+        launch_on(nullptr, 1);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -79,34 +78,31 @@ APART static void descend(long depth)
         synchronise();
 }
 
-static void block_in_library(long unused)
+static void block_in_library(long)
 {
-    (void)unused;
     void *library = dlopen("./libblock.so", RTLD_NOW);
     REQUIRE(library);
     ((void (*)(void))dlsym(library, "block"))(); /* the call of the library */
     dlclose(library);
 }
 
-static void on_signal(int number)
+static void on_signal(int)
 {
-    (void)number;
     synchronise();
 }
 
 static void block_in_handler(long rounds)
 {
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, nullptr);
     while (rounds--)
         raise(SIGUSR1); /* the signal */
 }
 
 /* As a JIT compiler's, this code is in no file. Where the CPU can, it is also unreadable. */
-static void block_in_made_code(long unused)
+static void block_in_made_code(long)
 {
-    (void)unused;
     static const unsigned char calls_argument[] = {0x50, 0xff, 0xd7, 0x58, 0xc3}; /* x86-64 */
-    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(code != MAP_FAILED);
     memcpy(code, calls_argument, sizeof calls_argument);
     REQUIRE(mprotect(code, 4096, PROT_EXEC) == 0);
@@ -116,14 +112,14 @@ static void block_in_made_code(long unused)
 static void *alternate_on_thread(void *rounds)
 {
     alternate((long)rounds);
-    return NULL;
+    return nullptr;
 }
 
 static void block_on_threads(long rounds)
 {
     pthread_t other = start_thread(alternate_on_thread, (void *)rounds);
     alternate(rounds);
-    pthread_join(other, NULL);
+    pthread_join(other, nullptr);
 }
 
 static void fork_while_blocking(long forks)
@@ -140,9 +136,8 @@ static void fork_while_blocking(long forks)
     }
 }
 
-int main(int argc, char **argv)
+int main(int, char **argv)
 {
-    (void)argc;
     static const struct scenario scenarios[] = {
         {"nap", set_nap},
         {"alternate", alternate},
@@ -154,7 +149,7 @@ int main(int argc, char **argv)
         {"made", block_in_made_code},
         {"threads", block_on_threads},
         {"fork", fork_while_blocking},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     REQUIRE(cuInit(0) == CUDA_SUCCESS);
     return run_scenarios(argv, scenarios);

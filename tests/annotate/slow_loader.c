@@ -4,18 +4,17 @@
 #include <link.h>
 #include <time.h>
 
-static int dawdle(struct dl_phdr_info *object, size_t size, void *unused)
+static int dawdle(struct dl_phdr_info *, size_t, void *)
 {
-    (void)object, (void)size, (void)unused;
-    nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 500000}, nullptr);
     return 1;
 }
 
 int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
 {
-    static __typeof__(dl_iterate_phdr) *next;
+    static typeof(dl_iterate_phdr) *next;
     if (!next)
-        next = (__typeof__(next))dlsym(RTLD_NEXT, "dl_iterate_phdr");
-    next(dawdle, NULL);
+        next = (typeof(next))dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    next(dawdle, nullptr);
     return next(visit, data);
 }

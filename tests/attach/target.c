@@ -20,15 +20,14 @@
 #include "app.h"
 #include "standin.h"
 
-#define SECOND 1000000000LL
+constexpr int64_t SECOND = 1'000'000'000;
 
 enum { KERNELS = 10, THREADS = 8, TRAP_BYTES = 123457, LONG_SECONDS = 1000 };
 
 atomic_int is_poked;
 
-static void note_poke(int signal_number)
+static void note_poke(int)
 {
-    (void)signal_number;
     is_poked = 1;
 }
 
@@ -41,7 +40,8 @@ static void launch(const char *name, CUstream stream)
 {
     struct CUfunc_st kernel = {.name = name, .duration_ns = 100};
     for (int i = 0; i < KERNELS; i++)
-        REQUIRE(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL) == CUDA_SUCCESS);
+        REQUIRE(cuLaunchKernel(&kernel, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr) ==
+                CUDA_SUCCESS);
     REQUIRE(cuStreamSynchronize(stream) == CUDA_SUCCESS);
 }
 
@@ -57,13 +57,14 @@ static sem_t never_posted;
 static sigset_t no_signals;
 static int no_events;
 
-DEFINE_WAIT(wait_in_read, read(STDIN_FILENO, &(char){0}, 1))
-DEFINE_WAIT(wait_in_poll, poll(NULL, 0, -1))
-DEFINE_WAIT(wait_in_timed_poll, poll(NULL, 0, LONG_SECONDS * 1000))
-DEFINE_WAIT(wait_in_epoll, epoll_wait(no_events, &(struct epoll_event){0}, 1, -1))
+DEFINE_WAIT(wait_in_read, read(STDIN_FILENO, &(char){}, 1))
+DEFINE_WAIT(wait_in_poll, poll(nullptr, 0, -1))
+DEFINE_WAIT(wait_in_timed_poll, poll(nullptr, 0, LONG_SECONDS * 1000))
+DEFINE_WAIT(wait_in_epoll, epoll_wait(no_events, &(struct epoll_event){}, 1, -1))
 DEFINE_WAIT(wait_with_other_mask, sigsuspend(&no_signals))
 DEFINE_WAIT(wait_for_semaphore,
-            sem_timedwait(&never_posted, &(struct timespec){.tv_sec = time(NULL) + LONG_SECONDS}))
+            sem_timedwait(&never_posted,
+                          &(struct timespec){.tv_sec = time(nullptr) + LONG_SECONDS}))
 
 /* Says by how much the deadline has moved. */
 static void sleep_long(void)
@@ -193,9 +194,8 @@ static void stay_in_allocator(void)
     free(block);
 }
 
-static void spin_in_handler(int signal_number)
+static void spin_in_handler(int)
 {
-    (void)signal_number;
     REQUIRE(write(STDOUT_FILENO, "ready\n", 6) == 6);
     while (!is_poked)
         continue;
@@ -203,7 +203,7 @@ static void spin_in_handler(int signal_number)
 
 static void stay_in_handler(void)
 {
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = spin_in_handler}, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = spin_in_handler}, nullptr);
     raise(SIGALRM);
 }
 
@@ -218,7 +218,7 @@ static double compute(void)
 
 static void *work(void *unused)
 {
-    void *blocks[16] = {0};
+    void *blocks[16] = {};
     unsigned seed = 1;
     CUstream stream;
     cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
@@ -236,10 +236,10 @@ static void work_in_threads(void)
 {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        REQUIRE(pthread_create(&threads[i], NULL, work, NULL) == 0);
+        REQUIRE(pthread_create(&threads[i], nullptr, work, nullptr) == 0);
     say_ready();
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 static void close_descriptors(void)
@@ -267,7 +267,7 @@ static void keep_a_fork(void)
     printf("%d\n", child);
     take_naps();
     kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    waitpid(child, nullptr, 0);
 }
 
 static void hide(void)
@@ -287,8 +287,9 @@ static void profile(void)
 {
     void *cupti = dlopen("libcupti.so.13", RTLD_NOW);
     REQUIRE(cupti);
-    __typeof__(cuptiSubscribe) *subscribe = dlsym(cupti, "cuptiSubscribe");
-    REQUIRE(subscribe(&(CUpti_SubscriberHandle){0}, (CUpti_CallbackFunc)(void *)getpid, NULL) == 0);
+    typeof(cuptiSubscribe) *subscribe = dlsym(cupti, "cuptiSubscribe");
+    REQUIRE(subscribe(&(CUpti_SubscriberHandle){}, (CUpti_CallbackFunc)(void *)getpid, nullptr) ==
+            0);
     take_naps();
 }
 
@@ -328,7 +329,7 @@ static void run_mode(const char *name)
     static char alternate[1 << 16];
     sigset_t mask = no_signals;
     sigaddset(&mask, SIGUSR2);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
     stack_t stack = {.ss_sp = alternate, .ss_size = sizeof alternate}, first_stack;
     sigaltstack(&stack, &first_stack);
     _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
@@ -339,26 +340,26 @@ static void run_mode(const char *name)
         REQUIRE(++index < sizeof modes / sizeof *modes);
     modes[index].run();
 
-    sigprocmask(SIG_SETMASK, NULL, &mask);
+    sigprocmask(SIG_SETMASK, nullptr, &mask);
     sigaltstack(&first_stack, &stack);
     REQUIRE(sigismember(&mask, SIGUSR2) && !sigismember(&mask, SIGTERM));
     REQUIRE(stack.ss_sp == alternate && _MM_GET_ROUNDING_MODE() == _MM_ROUND_UP);
     REQUIRE(getenv("KTRACE_STANDBY") || getenv("KTRACE_QUIET") || !getenv("KTRACE_JOB"));
-    launch("after", NULL);
+    launch("after", nullptr);
     puts("done");
 }
 
 int main(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     /* Under Yama, so that the tests can attach without being root. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_poke}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_poke}, nullptr);
     sigemptyset(&no_signals);
     sem_init(&never_posted, 0, 0);
     no_events = epoll_create1(0);
     REQUIRE(cuInit(0) == CUDA_SUCCESS);
-    launch("before", NULL);
+    launch("before", nullptr);
     for (int i = 1; i < argc; i++)
         run_mode(argv[i]);
     return EXIT_SUCCESS;

@@ -14,7 +14,7 @@ static void say_ready(void)
         abort();
 }
 
-__attribute__((constructor)) static void trap_in_loader(void)
+[[gnu::constructor]] static void trap_in_loader(void)
 {
     if (getenv("TRAP")) {
         say_ready();

@@ -50,7 +50,7 @@ void fuzz_report(const void *bytes, size_t length)
     struct kt_options options;
     parse_options(&options, kt_chunk_checksum(bytes, length), path);
 
-    struct kt_error err = {0};
+    struct kt_error err = {};
     struct kt_reader *reader =
         kt_reader_create(options.request.paths, options.request.path_count, &err);
     int status = reader ? kt_report_write(reader, &options.request, output, &err) : -1;

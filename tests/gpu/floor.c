@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,11 +28,9 @@ static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *max_rec
     *max_records = 0;
 }
 
-static void CUPTIAPI take_buffer_back(CUcontext context, uint32_t stream, uint8_t *buffer,
-                                      size_t size, size_t used)
+static void CUPTIAPI take_buffer_back(CUcontext, uint32_t, uint8_t *buffer, size_t size,
+                                      size_t used)
 {
-    (void)context;
-    (void)stream;
     discarded_bytes += used;
     memset(buffer, 0, size);
     pthread_mutex_lock(&pool_lock);
@@ -50,16 +47,14 @@ static void tell_discarded(void)
     printf("floor_bytes %zu\n", (size_t)discarded_bytes);
 }
 
-static void CUPTIAPI ignore(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                            const void *data)
+static void CUPTIAPI ignore(void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *)
 {
-    (void)unused, (void)domain, (void)id, (void)data;
 }
 
 static bool subscribe(void)
 {
     CUpti_SubscriberHandle handle;
-    return !cuptiSubscribe(&handle, ignore, NULL) &&
+    return !cuptiSubscribe(&handle, ignore, nullptr) &&
            !cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,
                                 CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) &&
            !cuptiEnableCallback(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,

@@ -5,7 +5,7 @@
 
 #include "world.h"
 
-#define LAZY_LOAD_NS (50 * US)
+constexpr int64_t LAZY_LOAD_NS = 50 * US;
 
 static const struct api {
     const char *name;
@@ -111,7 +111,7 @@ static void end_call(void *subject)
 {
     struct thread *thread = subject;
     write_call(thread, APIS[thread->step->action].name);
-    thread->step = NULL;
+    thread->step = nullptr;
     schedule(uniform(300, 900), take_next_step, thread);
 }
 
@@ -121,7 +121,7 @@ static void hand_over(void *subject)
     const struct step *step = thread->step;
     submit(thread);
     if (thread->process->lock_holder == thread) {
-        thread->process->lock_holder = NULL;
+        thread->process->lock_holder = nullptr;
         wake_threads(thread->process);
     }
     if (step->action == SYNC_DEVICE || step->action == FREE_MEMORY)

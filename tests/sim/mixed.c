@@ -13,7 +13,7 @@
 struct habit {
     const char *name;
     int percent;                         /* Of seeds that have it. */
-    void (*plan)(struct thread *thread); /* NULL for one that shapes the processes. */
+    void (*plan)(struct thread *thread); /* nullptr for one that shapes the processes. */
     bool chosen;
 };
 
@@ -212,14 +212,14 @@ static struct habit habits[] = {
     {"stalls", 15, add_stall, false},
     {"compilations", 15, add_compilation, false},
     {"untraced", 0, add_untraced, false},
-    {"threads", 40, NULL, false},
-    {"many-streams", 25, NULL, false},
-    {"default-stream", 30, NULL, false},
-    {"launch-blocking", 6, NULL, false},
-    {"own-gpus", 15, NULL, false},
-    {"shared-gpu", 12, NULL, false},
-    {"no-queue-records", 0, NULL, false},
-    {"clock-skew", 0, NULL, false},
+    {"threads", 40, nullptr, false},
+    {"many-streams", 25, nullptr, false},
+    {"default-stream", 30, nullptr, false},
+    {"launch-blocking", 6, nullptr, false},
+    {"own-gpus", 15, nullptr, false},
+    {"shared-gpu", 12, nullptr, false},
+    {"no-queue-records", 0, nullptr, false},
+    {"clock-skew", 0, nullptr, false},
 };
 
 static struct habit *find_habit(const char *name)

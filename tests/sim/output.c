@@ -8,9 +8,9 @@
 #include "format/writer.h"
 #include "world.h"
 
-#define CLOCK_TO_UNIX_NS (INT64_C(1700000000000) * MS)
-#define FLUSH_INTERVAL_NS (500 * MS)
-#define COPY_BYTES_PER_NS 25
+constexpr int64_t CLOCK_TO_UNIX_NS = 1'700'000'000'000 * MS;
+constexpr int64_t FLUSH_INTERVAL_NS = 500 * MS;
+constexpr int64_t COPY_BYTES_PER_NS = 25;
 #define COPY_CHANNEL 9999
 #define CALLS_A_LAYER 25
 #define LAYERS_A_STEP 10
@@ -210,7 +210,7 @@ void write_overhead(const struct thread *thread, enum kt_overhead_kind kind, int
     struct kt_event event = begin_event(KT_OVERHEAD, thread->correlation, start_ns, end_ns);
     event.tid = thread->tid;
     event.overhead = kind;
-    kt_writer_add(thread->process->writer, &event, NULL);
+    kt_writer_add(thread->process->writer, &event, nullptr);
 }
 
 static void describe_kernel(const struct item *item, struct kt_event *event)
@@ -296,7 +296,7 @@ void write_operation(const struct item *item)
     else
         describe_transfer(&item->step, &event);
     kt_writer_add(process->writer, &event,
-                  kind == KT_KERNEL ? kernel_name(item->step.kernel.name) : NULL);
+                  kind == KT_KERNEL ? kernel_name(item->step.kernel.name) : nullptr);
     if (truth)
         tell_operation(item, &event);
 }

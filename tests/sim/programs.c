@@ -180,5 +180,5 @@ const struct program *find_program(const char *name)
         if (strcmp(PROGRAMS[i].name, name) == 0)
             return &PROGRAMS[i];
     }
-    return NULL;
+    return nullptr;
 }

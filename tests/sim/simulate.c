@@ -16,9 +16,10 @@ struct request {
 static const struct argp_option OPTIONS[] = {
     {"seed", 's', "N", 0, "The default is 1", 0},
     {"habits", 'h', "NAME,...", 0, "What a mixed program does, in place of the seed's choice", 0},
-    {"ranges", 'r', NULL, 0, "Put each call in three nested NVTX ranges", 0},
-    {"truth", 't', NULL, 0, "Print each call and operation with the true causes of its waits", 0},
-    {0},
+    {"ranges", 'r', nullptr, 0, "Put each call in three nested NVTX ranges", 0},
+    {"truth", 't', nullptr, 0, "Print each call and operation with the true causes of its waits",
+     0},
+    {},
 };
 
 static const char DOCUMENTATION[] =
@@ -30,7 +31,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct request *request = state->input;
     if (key == 's')
-        request->seed = strtoull(text, NULL, 10);
+        request->seed = strtoull(text, nullptr, 10);
     else if (key == 'h')
         chosen_habits = text;
     else if (key == 'r')
@@ -40,7 +41,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
     else if (key == ARGP_KEY_ARG && state->arg_num == 0)
         program = find_program(text);
     else if (key == ARGP_KEY_ARG && state->arg_num == 1)
-        request->kernels = strtoll(text, NULL, 10);
+        request->kernels = strtoll(text, nullptr, 10);
     else if (key == ARGP_KEY_ARG && state->arg_num == 2)
         request->path = text;
     else if (key == ARGP_KEY_END && (!program || request->kernels <= 0 || !request->path))
@@ -57,14 +58,14 @@ int main(int argc, char **argv)
                           .parser = parse,
                           .args_doc = "PROGRAM KERNELS FILE",
                           .doc = DOCUMENTATION};
-    argp_parse(&parser, argc, argv, 0, NULL, &request);
+    argp_parse(&parser, argc, argv, 0, nullptr, &request);
     FILE *trace = fopen(request.path, "wb");
     if (!trace)
         err(EXIT_FAILURE, "%s", request.path);
 
     seed_random(request.seed);
     program->set_up(request.kernels);
-    open_output(trace, request.truth ? stdout : NULL, request.seed + 1);
+    open_output(trace, request.truth ? stdout : nullptr, request.seed + 1);
     run_agenda();
     close_output();
     destroy_processes();

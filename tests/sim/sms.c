@@ -5,7 +5,7 @@
 
 #include "world.h"
 
-#define TIME_SLICE_NS (2 * MS)
+constexpr int64_t TIME_SLICE_NS = 2 * MS;
 #define RESERVED_SHARED_BYTES 1024 /* For each block. */
 
 /* Blocks that started together. */
@@ -152,18 +152,18 @@ static struct process *find_claimant(const struct gpu *gpu)
         if (has_work(process))
             return process;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void arbitrate(struct gpu *gpu)
 {
-    struct process *claimant = gpu->owner ? find_claimant(gpu) : NULL;
+    struct process *claimant = gpu->owner ? find_claimant(gpu) : nullptr;
     if (!claimant)
         return;
     int64_t slice_left_ns = gpu->owned_since_ns + TIME_SLICE_NS - now_ns;
     if (!has_work(gpu->owner) || slice_left_ns <= 0) {
         gpu->owner->switched_out_at_ns = now_ns;
-        gpu->owner = NULL;
+        gpu->owner = nullptr;
         gpu->next_owner = claimant;
         schedule(uniform(100 * US, 160 * US), switch_in, gpu);
     } else if (!gpu->slice_timer_set) {

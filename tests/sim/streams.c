@@ -7,7 +7,7 @@
 
 void enqueue(struct queue *queue, struct item *item)
 {
-    item->next_queued = NULL;
+    item->next_queued = nullptr;
     if (queue->first) {
         item->queued_behind = (uint32_t)queue->last->correlation;
         queue->last->next_queued = item;
@@ -30,7 +30,7 @@ void book(struct item *item, enum cause cause, uint32_t waited_for)
     bool whole_graph = item->graph_node == 1 && cause < GRAPH;
     if (item->step.action == LAUNCH && item->stream->process->launch_blocking)
         cause = cause == DISPATCH ? CALL : LAUNCH_BLOCKING; /* Its call has not returned. */
-    for (; item; item = whole_graph ? item->next_node : NULL) {
+    for (; item; item = whole_graph ? item->next_node : nullptr) {
         if (now_ns <= item->booked_until_ns)
             continue;
         item->parts_ns[cause] += now_ns - item->booked_until_ns;
@@ -247,7 +247,7 @@ static struct item *add_node(struct thread *thread, struct stream *stream, struc
 static void submit_graph(struct thread *thread)
 {
     const struct step *step = thread->step;
-    struct item *node = add_node(thread, step->stream, NULL);
+    struct item *node = add_node(thread, step->stream, nullptr);
     struct mark root = end_of(step->stream);
     for (uint32_t branch = 0; branch < step->branches; branch++) {
         struct stream *stream = branch ? &thread->branch_streams[branch - 1] : step->stream;

@@ -6,13 +6,12 @@
  * Work moves through the model's queues, and the time that it spends stuck in each is booked as it
  * leaves. That is the truth to which the analysis is held: the model never looks at its records. */
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #include "ktrace/trace.h"
 
-#define US INT64_C(1000)
-#define MS (1000 * US)
+constexpr int64_t US = 1000;
+constexpr int64_t MS = 1000 * US;
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 #define SM_COUNT 132
@@ -20,7 +19,7 @@
 #define BLOCKS_PER_SM 32
 #define REGISTERS_PER_SM 65536
 #define SHARED_BYTES_PER_SM 233472
-#define CLOCK_TICK_NS 32 /* Of the GPU's clock. Kernels start one at a time. */
+constexpr int64_t CLOCK_TICK_NS = 32; /* Of the GPU's clock. Kernels start one at a time. */
 #define CHANNELS 8
 #define MAX_BRANCHES 4
 #define MAX_STEPS 2048
@@ -220,7 +219,7 @@ struct gpu {
     uint32_t index;
     struct process *processes;
     uint32_t process_count;
-    struct process *owner; /* NULL during a switch. */
+    struct process *owner; /* nullptr during a switch. */
     struct process *next_owner;
     int64_t owned_since_ns;
     bool slice_timer_set;
@@ -267,11 +266,11 @@ void create_threads(struct process *process, uint32_t count, uint32_t streams_ea
 void destroy_processes(void);
 void add_step(struct thread *thread, struct step step);
 struct kernel small_kernel(uint32_t name);
-extern char *chosen_habits; /* Names between commas, or NULL to leave it to chance. */
+extern char *chosen_habits; /* Names between commas, or nullptr to leave it to chance. */
 void set_up_mixed(int64_t kernels);
 void plan_mixed(struct thread *thread);
 
-/* output.c: the trace, and the truth as lines of JSON. `truth` may be NULL. */
+/* output.c: the trace, and the truth as lines of JSON. `truth` may be nullptr. */
 extern bool writes_ranges;
 void open_output(FILE *trace, FILE *truth, uint64_t job);
 void write_call(struct thread *thread, const char *api);

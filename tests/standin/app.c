@@ -18,7 +18,7 @@ static char **arguments, **next_step;
 
 long long number(const char *word)
 {
-    return strtoll(word, NULL, 10);
+    return strtoll(word, nullptr, 10);
 }
 
 void sleep_ms(long long milliseconds)
@@ -66,9 +66,8 @@ static void await_child(pid_t child)
 }
 
 /* fork STEP... end */
-static void fork_child(char **words)
+static void fork_child(char **)
 {
-    (void)words;
     pid_t child = fork();
     if (child == 0) {
         run_remaining_steps();
@@ -78,10 +77,9 @@ static void fork_child(char **words)
     await_child(child);
 }
 
-static void vfork_child(char **words)
+static void vfork_child(char **)
 {
-    (void)words;
-    char *command[] = {arguments[0], NULL};
+    char *command[] = {arguments[0], nullptr};
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): Python does.
     if (child == 0) {
         execv(command[0], command);
@@ -94,15 +92,15 @@ static void vfork_child(char **words)
 static void exec_program(char **words)
 {
     char *path = *words[1] ? words[1] : arguments[0];
-    char *command[] = {path, *next_step, NULL};
+    char *command[] = {path, *next_step, nullptr};
     if (strcmp(words[0], "execv") == 0)
         execv(path, command);
     else if (strcmp(words[0], "execvp") == 0)
         execvp(path, command);
     else if (strcmp(words[0], "execlp") == 0)
-        execlp(path, path, command[1], NULL);
+        execlp(path, path, command[1], nullptr);
     else if (strcmp(words[0], "execle") == 0)
-        execle(path, path, command[1], NULL, environ);
+        execle(path, path, command[1], nullptr, environ);
     else
         fexecve(open(path, O_RDONLY), command, environ);
     printf("%s\n", strerror(errno));
@@ -130,31 +128,28 @@ static void send_signal(char **words)
     pause();
 }
 
-static void end_in_handler(int signal_number)
+static void end_in_handler(int)
 {
-    (void)signal_number;
     _exit(HANDLER_STATUS);
 }
 
-static void end_in_own_handler(char **words)
+static void end_in_own_handler(char **)
 {
-    (void)words;
     signal(SIGTERM, end_in_handler);
     kill(getpid(), SIGTERM);
     pause();
 }
 
 /* A signal that this thread blocks goes to any other thread that does not. */
-static void take_blocked_signal(char **words)
+static void take_blocked_signal(char **)
 {
-    (void)words;
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGUSR1);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, nullptr);
     kill(getpid(), SIGUSR1);
     sleep_ms(50);
-    REQUIRE(sigwaitinfo(&set, NULL) == SIGUSR1);
+    REQUIRE(sigwaitinfo(&set, nullptr) == SIGUSR1);
 }
 
 /* status=FIELD: its line of /proc/self/status. */
@@ -189,9 +184,8 @@ static void nap(char **words)
     sleep_ms(number(words[0]));
 }
 
-static void await_input(char **words)
+static void await_input(char **)
 {
-    (void)words;
     getchar();
 }
 
@@ -201,9 +195,8 @@ static void change_folder(char **words)
 }
 
 /* RTLD_NEXT is relative to the caller: it finds this from here, but not from libktrace.so. */
-static void look_up_next(char **words)
+static void look_up_next(char **)
 {
-    (void)words;
     Dl_info object;
     REQUIRE(dladdr(dlsym(RTLD_NEXT, "InitializeInjection"), &object) && !dlerror());
     REQUIRE(!dlsym(RTLD_DEFAULT, "cuptiNoSuchFunction") && dlerror());
@@ -227,13 +220,12 @@ const struct step process_steps[] = {
     {"sleep", nap},
     {"status", show_status},
     {"vfork", vfork_child},
-    {0},
+    {},
 };
 
-int main(int argc, char **argv)
+int main(int, char **argv)
 {
-    (void)argc;
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     arguments = argv;
     next_step = argv + 1;

@@ -11,18 +11,17 @@ enum { GRID = 3, BLOCK = 64, MAX_THREADS = 256, SHORT_NS = 10 };
 
 #define EVENT ((CUevent)0xe0e0)
 
-static _Thread_local CUstream stream;
+static thread_local CUstream stream;
 static CUgraph graph;
 
-static void initialise(char **words)
+static void initialise(char **)
 {
-    (void)words;
     REQUIRE(cuInit(0) == CUDA_SUCCESS);
 }
 
 static CUresult launch_one(struct CUfunc_st kernel)
 {
-    return cuLaunchKernel(&kernel, GRID, 1, 1, BLOCK, 1, 1, 0, stream, NULL, NULL);
+    return cuLaunchKernel(&kernel, GRID, 1, 1, BLOCK, 1, 1, 0, stream, nullptr, nullptr);
 }
 
 /* launch=COUNT[,NAME[,NANOSECONDS]] */
@@ -34,21 +33,18 @@ static void launch(char **words)
         REQUIRE(launch_one(kernel) == CUDA_SUCCESS);
 }
 
-static void launch_hung(char **words)
+static void launch_hung(char **)
 {
-    (void)words;
     launch_one((struct CUfunc_st){.name = "hung", .duration_ns = STANDIN_FOR_EVER});
 }
 
-static void launch_faulty(char **words)
+static void launch_faulty(char **)
 {
-    (void)words;
     launch_one((struct CUfunc_st){.name = "faulty", .duration_ns = 100000000, .faults = true});
 }
 
-static void launch_timeless(char **words)
+static void launch_timeless(char **)
 {
-    (void)words;
     launch_one((struct CUfunc_st){.name = "timeless", .duration_ns = 1, .loses_times = true});
 }
 
@@ -69,15 +65,13 @@ static void mark_window(char **words)
     REQUIRE((*words[0] == 'o' ? cuProfilerStart : cuProfilerStop)() == CUDA_SUCCESS);
 }
 
-static void show_tool(char **words)
+static void show_tool(char **)
 {
-    (void)words;
     puts(standin_has_tool() ? "attached" : "detached");
 }
 
-static void synchronise_stream(char **words)
+static void synchronise_stream(char **)
 {
-    (void)words;
     cuStreamSynchronize(stream);
 }
 
@@ -95,23 +89,20 @@ static void create_stream(char **words)
     cuStreamCreate(&stream, *words[0] ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);
 }
 
-static void destroy_stream(char **words)
+static void destroy_stream(char **)
 {
-    (void)words;
     cuStreamDestroy(stream);
-    stream = NULL;
+    stream = nullptr;
 }
 
-static void reset(char **words)
+static void reset(char **)
 {
-    (void)words;
     cuDevicePrimaryCtxReset(0);
-    stream = NULL;
+    stream = nullptr;
 }
 
-static void make_each_call(char **words)
+static void make_each_call(char **)
 {
-    (void)words;
     struct CUfunc_st kernel = {.name = "extended", .duration_ns = SHORT_NS};
     CUlaunchConfig config = {.gridDimX = GRID, .blockDimX = BLOCK, .hStream = stream};
     CUdeviceptr address;
@@ -120,14 +111,14 @@ static void make_each_call(char **words)
     cuMemcpyHtoDAsync(address, "", 1000, stream);
     cuMemsetD32(address, 0, 25);
     cuEventRecord(EVENT, stream);
-    cuStreamWaitEvent(NULL, EVENT, 0);
-    cuLaunchKernelEx(&config, &kernel, NULL, NULL);
+    cuStreamWaitEvent(nullptr, EVENT, 0);
+    cuLaunchKernelEx(&config, &kernel, nullptr, nullptr);
     kernel.name = "per_thread";
-    cuLaunchKernel_ptsz(&kernel, GRID, 1, 1, BLOCK, 1, 1, 0, NULL, NULL, NULL);
-    cuLaunchKernel(&kernel, 0, 1, 1, BLOCK, 1, 1, 0, stream, NULL, NULL);
+    cuLaunchKernel_ptsz(&kernel, GRID, 1, 1, BLOCK, 1, 1, 0, nullptr, nullptr, nullptr);
+    cuLaunchKernel(&kernel, 0, 1, 1, BLOCK, 1, 1, 0, stream, nullptr, nullptr);
     cuStreamQuery(stream);
     cuMemFree(address);
-    cuMemAllocPitch(&address, &(size_t){0}, 100, 3, 4);
+    cuMemAllocPitch(&address, &(size_t){}, 100, 3, 4);
     CUmemGenericAllocationHandle handle;
     cuMemCreate(&handle, 1 << 21,
                 &(CUmemAllocationProp){.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 1}},
@@ -138,9 +129,8 @@ static void make_each_call(char **words)
 }
 
 /* capture STEP... end */
-static void capture(char **words)
+static void capture(char **)
 {
-    (void)words;
     cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
     run_remaining_steps();
     skip_remaining_steps();
@@ -157,8 +147,8 @@ static void *launch_in_thread(void *words)
 {
     create_stream((char *[]){""});
     launch(words);
-    destroy_stream(NULL);
-    return NULL;
+    destroy_stream(nullptr);
+    return nullptr;
 }
 
 /* threads=THREADS,COUNT[,NAME] */
@@ -168,9 +158,9 @@ static void launch_in_threads(char **words)
     long long count = number(words[0]);
     REQUIRE(count <= MAX_THREADS);
     for (long long i = 0; i < count; i++)
-        REQUIRE(pthread_create(&threads[i], NULL, launch_in_thread, words + 1) == 0);
+        REQUIRE(pthread_create(&threads[i], nullptr, launch_in_thread, words + 1) == 0);
     for (long long i = 0; i < count; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 static atomic_int threads_under_way;
@@ -187,7 +177,7 @@ static void *wait_for_stream(void *waited_for)
 {
     threads_under_way++;
     cuStreamSynchronize(waited_for);
-    return NULL;
+    return nullptr;
 }
 
 /* background=racer|waiter */
@@ -195,20 +185,20 @@ static void start_thread(char **words)
 {
     pthread_t thread;
     int before = threads_under_way;
-    REQUIRE(pthread_create(&thread, NULL, *words[0] == 'r' ? race : wait_for_stream, stream) == 0);
+    REQUIRE(pthread_create(&thread, nullptr, *words[0] == 'r' ? race : wait_for_stream, stream) ==
+            0);
     pthread_detach(thread);
     while (threads_under_way == before)
         sleep_ms(1);
 }
 
 /* Goes on while another thread is in the middle of a slow launch. */
-static void start_slow_launch(char **words)
+static void start_slow_launch(char **)
 {
-    (void)words;
     static char *slow[] = {"1", "dawdles", ""};
     pthread_t thread;
     uint64_t before = standin_count_submissions();
-    REQUIRE(pthread_create(&thread, NULL, launch_in_thread, slow) == 0);
+    REQUIRE(pthread_create(&thread, nullptr, launch_in_thread, slow) == 0);
     pthread_detach(thread);
     while (standin_count_submissions() == before)
         sleep_ms(1);
@@ -241,5 +231,5 @@ const struct step cuda_steps[] = {
     {"runtime-sync", synchronise_through_runtime},
     {"tool", show_tool},
     {"window", mark_window},
-    {0},
+    {},
 };

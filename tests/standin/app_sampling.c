@@ -12,7 +12,7 @@ static char cubin[1 << 20];
 static size_t cubin_size;
 
 #define IN_CUPTI(function)                                                                         \
-    ((__typeof__(function) *)dlsym(dlopen(getenv("KTRACE_CUPTI"), RTLD_LAZY), #function))
+    ((typeof(function) *)dlsym(dlopen(getenv("KTRACE_CUPTI"), RTLD_LAZY), #function))
 
 /* module=CUBIN: later samples fall in it. */
 static void load_module(char **words)
@@ -24,9 +24,8 @@ static void load_module(char **words)
     standin_tell_of_module(CUPTI_CBID_RESOURCE_MODULE_LOADED, cubin, cubin_size);
 }
 
-static void unload_module(char **words)
+static void unload_module(char **)
 {
-    (void)words;
     standin_tell_of_module(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, cubin, cubin_size);
     memset(cubin, 0, cubin_size);
 }
@@ -34,7 +33,7 @@ static void unload_module(char **words)
 /* samples=KERNEL,SYMBOL,OFFSET,REASON,COUNT[,INSTRUCTIONS] */
 static void add_samples(char **words)
 {
-    __typeof__(standin_add_samples) *add = IN_CUPTI(standin_add_samples);
+    typeof(standin_add_samples) *add = IN_CUPTI(standin_add_samples);
     struct standin_samples samples = {words[0], (uint32_t)number(words[1]),
                                       (uint32_t)number(words[2]), words[3],
                                       (uint32_t)number(words[4])};
@@ -58,5 +57,5 @@ static void choose_context(char **words)
 
 const struct step sampling_steps[] = {
     {"context", choose_context}, {"fail-sampling", fail_sampling}, {"module", load_module},
-    {"samples", add_samples},    {"unload", unload_module},        {0},
+    {"samples", add_samples},    {"unload", unload_module},        {},
 };

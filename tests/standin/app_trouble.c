@@ -23,7 +23,7 @@ static _Atomic enum { WORKING, ABOUT_TO_STALL, STALLED } disk_state;
 
 static void *find(void *library, const char *name)
 {
-    void *symbol = library ? dlsym(library, name) : NULL;
+    void *symbol = library ? dlsym(library, name) : nullptr;
     REQUIRE(symbol);
     return symbol;
 }
@@ -32,14 +32,13 @@ static void *find(void *library, const char *name)
 static void start_profiler(char **words)
 {
     profiler = dlopen(words[0], RTLD_LAZY | RTLD_LOCAL);
-    void *cupti = *words[2] ? dlopen(words[2], RTLD_LAZY | RTLD_LOCAL) : NULL;
+    void *cupti = *words[2] ? dlopen(words[2], RTLD_LAZY | RTLD_LOCAL) : nullptr;
     REQUIRE(cupti || !*words[2]);
     ((void (*)(void *, bool))find(profiler, "profiler_start"))(cupti, *words[1] == 's');
 }
 
-static void report_profile(char **words)
+static void report_profile(char **)
 {
-    (void)words;
     ((void (*)(void))find(profiler, "profiler_report"))();
 }
 
@@ -49,13 +48,13 @@ static void load_library(char **words)
 }
 
 const struct step profiler_steps[] = {
-    {"dlopen", load_library}, {"profile", report_profile}, {"profiler", start_profiler}, {0}};
+    {"dlopen", load_library}, {"profile", report_profile}, {"profiler", start_profiler}, {}};
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    static _Atomic(__typeof__(clock_gettime) *) next;
+    static _Atomic(typeof(clock_gettime) *) next;
     if (!next)
-        next = (__typeof__(clock_gettime) *)dlsym(RTLD_NEXT, "clock_gettime");
+        next = (typeof(clock_gettime) *)dlsym(RTLD_NEXT, "clock_gettime");
     int result = next(clock, time);
     if (clock == CLOCK_REALTIME)
         time->tv_sec += wall_step_s;
@@ -72,9 +71,8 @@ int uname(struct utsname *names)
 }
 
 /* The tracer asks before each write, so this is also where the disk stalls. */
-int fstatvfs(int fd, struct statvfs *disk)
+int fstatvfs(int, struct statvfs *disk)
 {
-    (void)fd;
     if (disk_state == ABOUT_TO_STALL)
         disk_state = STALLED;
     while (disk_state == STALLED)
@@ -102,18 +100,16 @@ static void set_free_space(char **words)
 }
 
 /* Returns once the tracer is stuck in it. */
-static void stall_disk(char **words)
+static void stall_disk(char **)
 {
-    (void)words;
     disk_state = ABOUT_TO_STALL;
-    cuEventRecord(NULL, NULL); /* So that there is something to write. */
+    cuEventRecord(nullptr, nullptr); /* So that there is something to write. */
     while (disk_state != STALLED)
         sleep_ms(1);
 }
 
-static void free_disk(char **words)
+static void free_disk(char **)
 {
-    (void)words;
     disk_state = WORKING;
     sleep_ms(1000); /* For the tracer to catch up. */
 }
@@ -158,5 +154,5 @@ const struct step trouble_steps[] = {
     {"reuse-descriptors", reuse_descriptors},
     {"stall-disk", stall_disk},
     {"step-clock", step_clock},
-    {0},
+    {},
 };

@@ -49,7 +49,7 @@ struct thread {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Held across the buffer callbacks. */
 static struct thread *threads;
-static _Thread_local struct thread *this_thread;
+static thread_local struct thread *this_thread;
 static bool is_enabled[KINDS], buffers_are_zeroed, kernels_were_disabled;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
@@ -109,7 +109,7 @@ static bool complete_records(struct buffer *buffer, bool is_forced)
     for (size_t i = buffer->completed; i < buffer->count; buffer->completed = ++i) {
         union record *record = &buffer->records[i];
         if (record == half_made) { /* Its thread comes back a moment too late. */
-            set_mark(atomic_exchange(&half_made, NULL), INCOMPLETE);
+            set_mark(atomic_exchange(&half_made, nullptr), INCOMPLETE);
             continue;
         }
         bool has_finished = buffer->times[i].end_ns <= now_ns;
@@ -132,8 +132,8 @@ static void deliver(struct thread *thread, enum flush flush)
            complete_records(thread->oldest, flush == FORCED)) {
         struct buffer *buffer = thread->oldest;
         thread->oldest = buffer->next;
-        thread->newest = buffer->next ? thread->newest : NULL;
-        complete(NULL, 0, buffer->records->bytes, buffer->size, buffer->count * RECORD_BYTES);
+        thread->newest = buffer->next ? thread->newest : nullptr;
+        complete(nullptr, 0, buffer->records->bytes, buffer->size, buffer->count * RECORD_BYTES);
         free(buffer);
     }
 }
@@ -142,7 +142,7 @@ static struct buffer *buffer_with_room(void)
 {
     if (!this_thread) {
         if (!(this_thread = calloc(1, sizeof *this_thread)))
-            return NULL;
+            return nullptr;
         this_thread->next = threads;
         threads = this_thread;
     }
@@ -151,11 +151,11 @@ static struct buffer *buffer_with_room(void)
         return buffer;
     deliver(this_thread, PLAIN);
 
-    uint8_t *bytes = NULL;
+    uint8_t *bytes = nullptr;
     size_t size = 0, max_records = 0;
     request(&bytes, &size, &max_records);
     if (!bytes || !(buffer = calloc(1, sizeof *buffer)))
-        return NULL;
+        return nullptr;
     if (!buffers_are_zeroed)
         memset(bytes, 0, size);
     buffer->records = (union record *)bytes;
@@ -217,7 +217,7 @@ static void add_with_stall(const union record *record, int64_t ns)
     });
     while (half_made && standin_now() < end_ns)
         usleep(1000);
-    LOCKED(if (half_made) set_mark(atomic_exchange(&half_made, NULL), INCOMPLETE));
+    LOCKED(if (half_made) set_mark(atomic_exchange(&half_made, nullptr), INCOMPLETE));
 }
 
 static void insist_on_quiet(void)
@@ -232,7 +232,7 @@ void standin_record_operation(const struct standin_operation *operation)
     .kind = operation->kind, .contextId = operation->context, .streamId = operation->stream,       \
     .correlationId = operation->correlation, .channelID = operation->stream % 8,                   \
     .graphId = operation->graph, .graphNodeId = (uint64_t)operation->graph << 32 | operation->node
-    union record record = {.bytes = {0}};
+    union record record = {.bytes = {}};
     if (operation->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
         record.copy = (CUpti_ActivityMemcpy5){PLACE, .bytes = operation->bytes,
                                               .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
@@ -317,8 +317,9 @@ CUptiResult cuptiActivityFlushPeriod(uint32_t milliseconds)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, flush_periodically, NULL) || pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error =
+        pthread_create(&thread, nullptr, flush_periodically, nullptr) || pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return error ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
@@ -365,7 +366,8 @@ void standin_reset_activity(void)
     if (kernels_were_disabled)
         abort(); /* The real one would break the program's graphs. */
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    LOCKED((memset(is_enabled, 0, sizeof is_enabled), request = NULL, buffers_are_zeroed = false));
+    LOCKED(
+        (memset(is_enabled, 0, sizeof is_enabled), request = nullptr, buffers_are_zeroed = false));
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
@@ -396,9 +398,8 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t 
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t *count)
 {
-    (void)context, (void)stream;
     LOCKED((*count = dropped, dropped = 0));
     return CUPTI_SUCCESS;
 }

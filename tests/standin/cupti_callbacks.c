@@ -44,7 +44,7 @@ static void call_subscriber(CUpti_CallbackDomain domain, CUpti_CallbackId id, co
 {
     CUpti_CallbackFunc callback = subscriber;
     if (callback && is_enabled[domain][id])
-        callback(NULL, domain, id, data);
+        callback(nullptr, domain, id, data);
 }
 
 CUptiResult standin_cupti_attach(void)
@@ -62,10 +62,9 @@ void standin_fail_fatally(void)
     call_subscriber(state_domain, fatal_error, &(CUptiResult){CUPTI_ERROR_OUT_OF_MEMORY});
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *)
 {
-    (void)data;
-    CUpti_CallbackFunc none = NULL;
+    CUpti_CallbackFunc none = nullptr;
     if (standin_setting("STANDIN_CUPTI_REFUSAL", 0))
         return standin_setting("STANDIN_CUPTI_REFUSAL", 0);
     if (standin_is_making_context())
@@ -76,10 +75,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle)
 {
-    (void)handle;
-    subscriber = NULL;
+    subscriber = nullptr;
     for (size_t i = 0; i < DOMAINS * IDS; i++)
         is_enabled[i / IDS][i % IDS] = false;
     return CUPTI_SUCCESS;
@@ -87,15 +85,14 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 
 CUptiResult cuptiFinalize(void)
 {
-    cuptiUnsubscribe(NULL);
+    cuptiUnsubscribe(nullptr);
     standin_reset_activity();
     standin_detach();
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device)
+CUptiResult cuptiGetDeviceId(CUcontext, uint32_t *device)
 {
-    (void)context;
     *device = 0;
     return CUPTI_SUCCESS;
 }
@@ -117,10 +114,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t is_per_thread,
-                               uint32_t *id)
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t is_per_thread, uint32_t *id)
 {
-    (void)context;
     *id = standin_stream_id(stream, is_per_thread);
     return CUPTI_SUCCESS;
 }
@@ -138,8 +133,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType)
 {
-    (void)type;
     return CUPTI_SUCCESS;
 }

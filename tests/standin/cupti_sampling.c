@@ -122,7 +122,7 @@ CUptiResult cuptiPCSamplingStop(CUpti_PCSamplingStopParams *params)
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *params)
 {
     CUptiResult result = set_started(params->ctx, false);
-    enabled = NULL;
+    enabled = nullptr;
     return result;
 }
 

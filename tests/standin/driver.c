@@ -27,15 +27,15 @@ struct CUstream_st {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Never held across a callback. */
 static struct CUstream_st streams[MAX_STREAMS] = {{.id = STANDIN_LEGACY_STREAM}};
 static uint32_t last_stream_id = STANDIN_LEGACY_STREAM;
-static _Thread_local struct CUstream_st *own_stream;
+static thread_local struct CUstream_st *own_stream;
 static _Atomic(const struct standin_tool *) tool;
 static _Atomic uint32_t last_correlation, context_id = 1;
 static _Atomic int64_t fault_at_ns = STANDIN_FOR_EVER;
-static _Thread_local uint32_t correlation;
+static thread_local uint32_t correlation;
 static atomic_int captures;
 static _Atomic uint64_t submissions;
 static char contexts[2];
-static _Thread_local CUcontext context = (CUcontext)contexts;
+static thread_local CUcontext context = (CUcontext)contexts;
 
 int64_t standin_now(void)
 {
@@ -47,13 +47,13 @@ int64_t standin_now(void)
 int standin_setting(const char *variable, int otherwise)
 {
     const char *text = getenv(variable);
-    return text ? (int)strtol(text, NULL, 10) : otherwise;
+    return text ? (int)strtol(text, nullptr, 10) : otherwise;
 }
 
 bool standin_attach(const struct standin_tool *new_tool)
 {
     static _Atomic(const struct standin_tool *) first;
-    const struct standin_tool *old = NULL;
+    const struct standin_tool *old = nullptr;
     if (!atomic_compare_exchange_strong(&first, &old, new_tool) && old != new_tool)
         return false;
     tool = new_tool;
@@ -64,7 +64,7 @@ void standin_detach(void)
 {
     if (captures)
         abort(); /* The real one would wait for the GPU, and so spoil the capture. */
-    tool = NULL;
+    tool = nullptr;
 }
 
 bool standin_has_tool(void)
@@ -102,7 +102,7 @@ static void tell_tool(CUpti_CallbackDomain domain, CUpti_CallbackId id, const vo
 static void tell_of_new_context(void)
 {
     tell_tool(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-              &(CUpti_ResourceData){0});
+              &(CUpti_ResourceData){});
 }
 
 static CUpti_CallbackData begin_call(CUpti_CallbackId id, const void *arguments)
@@ -220,12 +220,12 @@ static CUresult wait_for(const struct CUstream_st *first, size_t count)
     return CUDA_SUCCESS;
 }
 
-CUresult cuInit(unsigned flags)
+CUresult cuInit(unsigned)
 {
-    (void)flags;
     const char *path = getenv("CUDA_INJECTION64_PATH");
-    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
-    int (*initialise)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+    void *library = path ? dlopen(path, RTLD_NOW) : nullptr;
+    int (*initialise)(void) =
+        library ? (int (*)(void))dlsym(library, "InitializeInjection") : nullptr;
     if (initialise)
         initialise();
     if (tool)
@@ -283,7 +283,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstr
 
 CUresult cuMemsetD32(CUdeviceptr to, unsigned value, size_t count)
 {
-    TRACED(cuMemsetD32_v2, transfer(CUPTI_ACTIVITY_KIND_MEMSET, 4 * count, NULL), to, value, count);
+    TRACED(cuMemsetD32_v2, transfer(CUPTI_ACTIVITY_KIND_MEMSET, 4 * count, nullptr), to, value,
+           count);
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
@@ -385,7 +386,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
 }
 
 #define TRACED_WITHOUT_ARGUMENTS(function, work)                                                   \
-    CUpti_CallbackData data = begin_call(CUPTI_DRIVER_TRACE_CBID_##function, NULL);                \
+    CUpti_CallbackData data = begin_call(CUPTI_DRIVER_TRACE_CBID_##function, nullptr);             \
     return end_call(CUPTI_DRIVER_TRACE_CBID_##function, data, work)
 
 CUresult cuCtxSynchronize(void)
@@ -485,7 +486,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *result)
 {
-    TRACED(cuStreamEndCapture, (*result = &graph, set_capture(stream, NULL)), stream, result);
+    TRACED(cuStreamEndCapture, (*result = &graph, set_capture(stream, nullptr)), stream, result);
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)

@@ -13,7 +13,7 @@ static void *cupti;
 static atomic_int kernels;
 
 #define CALL(function, ...)                                                                        \
-    (cupti ? (__typeof__(function) *)dlsym(cupti, #function) : function)(__VA_ARGS__)
+    (cupti ? (typeof(function) *)dlsym(cupti, #function) : function)(__VA_ARGS__)
 
 static void lend(uint8_t **buffer, size_t *size, size_t *max_records)
 {
@@ -24,12 +24,10 @@ static void lend(uint8_t **buffer, size_t *size, size_t *max_records)
     *max_records = 0;
 }
 
-static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                      size_t length)
+static void take_back(CUcontext, uint32_t, uint8_t *buffer, size_t size, size_t length)
 {
-    (void)context, (void)stream;
     REQUIRE(size == BUFFER_BYTES);
-    CUpti_Activity *record = NULL;
+    CUpti_Activity *record = nullptr;
     while (CALL(cuptiActivityGetNextRecord, buffer, length, &record) == CUPTI_SUCCESS) {
         REQUIRE(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
         kernels++;
@@ -37,9 +35,8 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     free(buffer);
 }
 
-static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *info)
+static void ignore(void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *)
 {
-    (void)data, (void)domain, (void)id, (void)info;
 }
 
 void profiler_start(void *handle, bool subscribes);
@@ -50,7 +47,7 @@ void profiler_start(void *handle, bool subscribes)
 {
     cupti = handle;
     CUpti_SubscriberHandle subscriber;
-    REQUIRE(!subscribes || CALL(cuptiSubscribe, &subscriber, ignore, NULL) == CUPTI_SUCCESS);
+    REQUIRE(!subscribes || CALL(cuptiSubscribe, &subscriber, ignore, nullptr) == CUPTI_SUCCESS);
     REQUIRE(CALL(cuptiActivityRegisterCallbacks, lend, take_back) == CUPTI_SUCCESS);
     REQUIRE(CALL(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS);
 }
@@ -64,6 +61,6 @@ void profiler_report(void)
 /* As under nsys. */
 int InitializeInjection(void)
 {
-    profiler_start(NULL, true);
+    profiler_start(nullptr, true);
     return atexit(profiler_report) == 0;
 }

@@ -6,7 +6,6 @@
  * parts say to each other. */
 
 #include <cupti.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #define STANDIN_FOR_EVER (INT64_MAX / 4)

@@ -9,7 +9,7 @@
 
 static void check_histogram(uint64_t seed, size_t count, unsigned first_bits)
 {
-    struct kt_histogram histogram = {0};
+    struct kt_histogram histogram = {};
     int64_t *values = test_calloc(count, sizeof *values);
     kt_sum total = 0;
     for (size_t i = 0; i < count; i++) {
@@ -42,7 +42,7 @@ TEST(percentiles_are_within_one_percent)
 TEST(percentiles_do_not_depend_on_order)
 {
     enum { VALUES = 300 };
-    struct kt_histogram forwards = {0}, backwards = {0};
+    struct kt_histogram forwards = {}, backwards = {};
     int64_t values[VALUES];
     uint64_t seed = 1;
     for (int i = 0; i < VALUES; i++)
@@ -65,7 +65,7 @@ TEST(depth_agrees_with_counting)
     for (uint64_t round = 0; round < 200; round++) {
         uint64_t seed = round;
         int64_t calls[OPERATIONS], starts[OPERATIONS], longest_wait = 1 + draw_below(&seed, 200);
-        struct kt_depth depth = {0};
+        struct kt_depth depth = {};
         uint64_t most = 0;
         for (int i = 0; i < OPERATIONS; i++) {
             starts[i] = (i ? starts[i - 1] : 1000) + draw_below(&seed, 4);
@@ -90,7 +90,7 @@ TEST(coverage_counts_each_moment_once)
 {
     enum { TIME = 200000 };
     static bool is_covered[TIME + 600];
-    struct kt_coverage coverage = {0};
+    struct kt_coverage coverage = {};
     uint64_t seed = 3;
     int64_t expected = 0;
     for (int64_t now = 0; now < TIME; now += 20) {
@@ -133,7 +133,7 @@ TEST(occupancy_names_what_runs_out)
     check_occupancy(128, 16, 116736, 1, KT_RESOURCE_SHARED_MEMORY);
     check_occupancy(128, 16, 115712, 2, KT_RESOURCE_SHARED_MEMORY);
     check_occupancy(1, 16, 0, 32, KT_RESOURCE_BLOCKS);
-    assert_false(kt_sm_capacity(&kt_unknown_gpu, &(struct kt_resources){0}));
+    assert_false(kt_sm_capacity(&kt_unknown_gpu, &(struct kt_resources){}));
 }
 
 TEST(roles_hold_across_apis_and_suffixes)

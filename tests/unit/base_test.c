@@ -10,19 +10,19 @@ TEST(map_agrees_with_an_array)
 {
     enum { KEYS = 500 };
     static char values[KEYS];
-    char *expected[2][KEYS] = {{0}};
-    struct kt_map map = {0};
+    char *expected[2][KEYS] = {};
+    struct kt_map map = {};
     uint64_t seed = 1;
     for (int step = 0; step < 100000; step++) {
         uint64_t scope = draw(&seed) % 2, key = draw(&seed) % KEYS;
         assert_ptr_equal(kt_map_get(&map, scope, key), expected[scope][key]);
-        expected[scope][key] = draw(&seed) % 2 ? &values[step % KEYS] : NULL;
+        expected[scope][key] = draw(&seed) % 2 ? &values[step % KEYS] : nullptr;
         if (expected[scope][key])
             assert_true(kt_map_put(&map, scope, key, expected[scope][key]));
         else
             kt_map_remove(&map, scope, key);
     }
-    kt_map_clear(&map, NULL);
+    kt_map_clear(&map, nullptr);
 }
 
 static void check_sorter(size_t memory_bytes, int count)

@@ -10,7 +10,7 @@
 #include "ktrace/reader.h"
 #include "unit.h"
 
-#define SECOND 1000000000LL
+constexpr int64_t SECOND = 1'000'000'000;
 #define UNIX_OFFSET (1700000000 * SECOND)
 
 /* A file in memory, and the events that went into it. An event's `address` is its index. */
@@ -48,7 +48,7 @@ static struct kt_writer *start_writer(struct recording *recording, uint32_t pid)
 static const char *name_of(uint32_t number, char buffer[32])
 {
     snprintf(buffer, 32, "name %u", number);
-    return number == KT_UNKNOWN ? NULL : buffer;
+    return number == KT_UNKNOWN ? nullptr : buffer;
 }
 
 static void add(struct recording *recording, struct kt_writer *writer, struct kt_event event)
@@ -104,7 +104,7 @@ static void record(struct recording *recording, uint64_t seed, uint32_t writer_c
     }
 }
 
-/* NULL if the bytes are refused. */
+/* nullptr if the bytes are refused. */
 static struct kt_reader *open_bytes(const void *bytes, size_t length)
 {
     int fd = memfd_create("trace", 0);
@@ -125,7 +125,7 @@ struct outcome {
 /* Checks that the events are in order, and each is one that was written, once. */
 static struct outcome read_back(const struct recording *recording, const void *bytes, size_t length)
 {
-    struct outcome outcome = {0};
+    struct outcome outcome = {};
     struct kt_reader *reader = open_bytes(bytes, length);
     if (!reader)
         return outcome;
@@ -168,7 +168,7 @@ static struct outcome read_back(const struct recording *recording, const void *b
 
 static void check_round_trip(uint64_t seed, uint32_t writers, int events, int flush_odds)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     record(&recording, seed, writers, events, flush_odds);
     struct outcome outcome = read_back(&recording, recording.bytes.items, recording.bytes.count);
     assert_true(outcome.is_complete);
@@ -190,7 +190,7 @@ TEST(full_buffers_are_written_unasked)
 
 TEST(names_outlive_the_writers_table_of_them)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     struct kt_writer *writer = start_writer(&recording, 0);
     struct kt_event event = kt_unknown_event;
     event.kind = KT_CALL;
@@ -216,7 +216,7 @@ static size_t count_events(const struct recording *recording, size_t from, size_
 
 TEST(a_cut_at_any_byte_keeps_the_whole_chunks)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     record(&recording, 5, 2, 12, 4);
     size_t chunk = 0, expected = 0;
     for (size_t length = 0, start = 0; length < recording.bytes.count; length++) {
@@ -234,7 +234,7 @@ TEST(a_cut_at_any_byte_keeps_the_whole_chunks)
 
 TEST(any_changed_byte_costs_only_its_chunk)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     record(&recording, 6, 2, 12, 4);
     uint64_t seed = 6;
     for (size_t chunk = 0, at = 0; chunk < recording.chunk_ends.count; chunk++) {
@@ -254,7 +254,7 @@ TEST(any_changed_byte_costs_only_its_chunk)
 
 TEST(a_segment_needs_nothing_before_it)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     record(&recording, 8, 1, 400, 10);
     int segments = 0;
     for (size_t chunk = 0; chunk + 1 < recording.chunk_ends.count; chunk++) {
@@ -285,7 +285,7 @@ static size_t count_open(const struct recording *recording)
 
 TEST(open_work_holds_until_the_next_flush_and_is_not_repeated_at_each)
 {
-    struct recording recording = {0};
+    struct recording recording = {};
     struct kt_writer *writer = start_writer(&recording, 0);
     struct kt_event open = kt_unknown_event;
     open.kind = KT_KERNEL;

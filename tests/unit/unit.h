@@ -8,13 +8,13 @@
 
 #include <cmocka.h>
 
-#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define TEST(name) static void name(void **)
 
 #define RUN_TESTS(...)                                                                             \
     int main(void)                                                                                 \
     {                                                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
-        return cmocka_run_group_tests(tests, NULL, NULL);                                          \
+        return cmocka_run_group_tests(tests, nullptr, nullptr);                                    \
     }
 #define CASE cmocka_unit_test
 

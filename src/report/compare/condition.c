@@ -21,7 +21,7 @@ static const char *const total_names[KT_TOTALS][2] = {
     [KT_TOTAL_STARTUP] = {"startup", "startup-ns"},
     [KT_TOTAL_BUSY] = {"busy", "busy-ns"},
     [KT_TOTAL_IDLE] = {"idle"},
-    [KT_TOTAL_ALL_IDLE] = {NULL, "idle-ns"},
+    [KT_TOTAL_ALL_IDLE] = {nullptr, "idle-ns"},
     [KT_TOTAL_KERNEL_TIME] = {"kernel-time", "kernel-ns"},
     [KT_TOTAL_BLOCKED] = {"blocked", "blocked-ns"},
     [KT_TOTAL_LAUNCH_API] = {"launch-api", "launch-api-ns"},
@@ -148,7 +148,7 @@ static bool parts_thousands(const char *number, const char *comma)
            strspn(comma + 1, digits) == 3;
 }
 
-/* Digits with a point, and commas between thousands. Returns what follows, or NULL. */
+/* Digits with a point, and commas between thousands. Returns what follows, or nullptr. */
 static const char *take_number(const char *text, long double *number)
 {
     const char *const start = text;
@@ -162,7 +162,7 @@ static const char *take_number(const char *text, long double *number)
     }
     digits[length] = '\0';
     *number = strtold(digits, &end);
-    return length && !*end ? text + strspn(text, " \t") : NULL;
+    return length && !*end ? text + strspn(text, " \t") : nullptr;
 }
 
 static int parse_limit(struct kt_condition *condition, const char *name, const char *text,

@@ -89,7 +89,7 @@ static bool next_pair(const struct kt_diff *diff, size_t at[KT_SIDES],
     for (int side = 0; side < KT_SIDES; side++)
         heads[side] = at[side] < diff->sides[side].tallies.count
                           ? &diff->sides[side].tallies.items[at[side]]
-                          : NULL;
+                          : nullptr;
     if (!heads[KT_BEFORE] && !heads[KT_AFTER])
         return false;
     int order = !heads[KT_AFTER]    ? -1
@@ -118,7 +118,7 @@ static double find_work_ratio(const struct kt_diff *diff)
     const double ratio = (double)after[KT_TOTAL_KERNELS] / (double)before[KT_TOTAL_KERNELS];
     kt_sum alike_ns = 0, unchanged_ns = 0, all_ns = 0;
     struct kt_work_tally pair[KT_SIDES];
-    for (size_t at[KT_SIDES] = {0}; next_pair(diff, at, pair);) {
+    for (size_t at[KT_SIDES] = {}; next_pair(diff, at, pair);) {
         const struct kt_work_tally *a = &pair[KT_BEFORE], *b = &pair[KT_AFTER];
         if (a->kind != KT_KERNEL || a->is_erratic || b->is_erratic)
             continue;
@@ -166,12 +166,12 @@ static struct sums add_tallies(struct kt_diff *diff)
 {
     const kt_sum least_ns =
         larger(LEAST_KERNEL_NS, part_of(LARGER(diff, totals[KT_TOTAL_BUSY]), LEAST_KERNEL_SHARE));
-    struct sums sums = {0};
+    struct sums sums = {};
     struct kt_work_tally pair[KT_SIDES];
-    for (size_t at[KT_SIDES] = {0}; next_pair(diff, at, pair);) {
+    for (size_t at[KT_SIDES] = {}; next_pair(diff, at, pair);) {
         const struct kt_work_tally *a = &pair[KT_BEFORE], *b = &pair[KT_AFTER];
         struct kt_change change =
-            change_of(diff, a->kind == KT_KERNEL ? KT_CHANGE_KERNEL : KT_CHANGE_COPY, NULL,
+            change_of(diff, a->kind == KT_KERNEL ? KT_CHANGE_KERNEL : KT_CHANGE_COPY, nullptr,
                       a->total_ns, b->total_ns);
         change.name = a->name;
         change.counts[KT_BEFORE] = a->count;
@@ -214,7 +214,7 @@ static bool is_driver_work(enum kt_cause cause)
 /* The largest of the host's three causes, which speaks for all as in the findings. */
 static enum kt_cause host_speaker(const struct kt_diff *diff)
 {
-    struct kt_ledger both = {0};
+    struct kt_ledger both = {};
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++)
         for (int side = 0; side < KT_SIDES && kt_bottleneck_of(cause) == KT_HOST_BOUND; side++)
             both.ns[cause] += diff->sides[side].accounts[KT_ACCOUNT_COST].ns[cause];
@@ -225,8 +225,8 @@ static struct kt_change weigh_cause(const struct kt_diff *diff, enum kt_cause ca
 {
     const bool judges_startup = diff->sides[KT_BEFORE].verdict.includes_startup ||
                                 diff->sides[KT_AFTER].verdict.includes_startup;
-    kt_sum ns[KT_SIDES] = {0}, startup_ns[KT_SIDES] = {0};
-    int64_t longest_ns[KT_SIDES] = {0};
+    kt_sum ns[KT_SIDES] = {}, startup_ns[KT_SIDES] = {};
+    int64_t longest_ns[KT_SIDES] = {};
     for (int side = 0; side < KT_SIDES; side++) {
         const struct kt_digest *digest = &diff->sides[side];
         for (enum kt_cause other = 0; other < KT_CAUSES; other++) {

@@ -26,7 +26,7 @@ static void put_change(struct kt_table_writer *table, const struct kt_diff *diff
                          change->change_ns),
         kt_duration_cell("before_ns", "BEFORE", change->ns[KT_BEFORE]),
         kt_duration_cell("after_ns", "AFTER", change->ns[KT_AFTER]),
-        kt_duration_cell("noise_ns", NULL, change->noise_ns),
+        kt_duration_cell("noise_ns", nullptr, change->noise_ns),
         kt_count_cell("before_count", "N BEFORE", change->counts[KT_BEFORE]),
         kt_count_cell("after_count", "N AFTER", change->counts[KT_AFTER]),
     };
@@ -86,7 +86,7 @@ static void add_reasons(struct kt_prose *prose, const struct kt_diff *diff)
         kt_prose_add(prose, " %s %s", verbs[change->status],
                      KT_DURATION(kt_abs(change->change_ns)));
         const char *title =
-            change->kind == KT_CHANGE_CAUSE ? kt_wording_of(change->cause)->title : NULL;
+            change->kind == KT_CHANGE_CAUSE ? kt_wording_of(change->cause)->title : nullptr;
         if (title && named == 1)
             kt_prose_add(prose, " (%c%s)", tolower(*title), title + 1);
         kt_prose_add(prose, ". ");
@@ -174,7 +174,7 @@ static void print_text(const struct kt_diff *diff, const struct kt_request *requ
 
     if (diff->real_count) {
         struct kt_output *output = kt_output_create_text(file, width);
-        put_changes(output, NULL, diff, 0,
+        put_changes(output, nullptr, diff, 0,
                     diff->real_count < MOST_ROWS ? diff->real_count : MOST_ROWS);
         output->finish(output);
         if (diff->real_count > MOST_ROWS)
@@ -192,21 +192,21 @@ static void put_document(struct kt_output *output, const struct kt_diff *diff)
 {
     char *conclusion = conclude(diff);
     const struct kt_cell answers[] = {
-        kt_flag_cell("changed", NULL, diff->real_count),
-        kt_text_cell("conclusion", NULL, conclusion),
-        kt_count_cell("regressions", NULL, diff->regressions),
-        {"work_ratio", NULL, KT_CELL_SHARE, .share = diff->work_ratio},
+        kt_flag_cell("changed", nullptr, diff->real_count),
+        kt_text_cell("conclusion", nullptr, conclusion),
+        kt_count_cell("regressions", nullptr, diff->regressions),
+        {"work_ratio", nullptr, KT_CELL_SHARE, .share = diff->work_ratio},
     };
-    output->add_record(output, NULL, answers, KT_COUNT(answers));
+    output->add_record(output, nullptr, answers, KT_COUNT(answers));
     free(conclusion);
     for (int side = 0; side < KT_SIDES; side++) {
         const struct kt_digest *digest = &diff->sides[side];
         const struct kt_cell cells[] = {
-            kt_text_cell("verdict", NULL, kt_bottleneck_name(digest->verdict.bottleneck)),
-            kt_flag_cell("complete", NULL, !digest->first_loss),
-            kt_count_cell("kernels", NULL, (uint64_t)digest->totals[KT_TOTAL_KERNELS]),
-            kt_duration_cell("run_ns", NULL, digest->totals[KT_TOTAL_RUN]),
-            kt_duration_cell("startup_ns", NULL, digest->totals[KT_TOTAL_STARTUP]),
+            kt_text_cell("verdict", nullptr, kt_bottleneck_name(digest->verdict.bottleneck)),
+            kt_flag_cell("complete", nullptr, !digest->first_loss),
+            kt_count_cell("kernels", nullptr, (uint64_t)digest->totals[KT_TOTAL_KERNELS]),
+            kt_duration_cell("run_ns", nullptr, digest->totals[KT_TOTAL_RUN]),
+            kt_duration_cell("startup_ns", nullptr, digest->totals[KT_TOTAL_STARTUP]),
             kt_ledger_cell("cost_by_cause_ns", &digest->accounts[KT_ACCOUNT_COST]),
             kt_ledger_cell("blocked_by_cause_ns", &digest->accounts[KT_ACCOUNT_BLOCKED]),
             kt_ledger_cell("startup_idle_by_cause_ns", &digest->accounts[KT_ACCOUNT_STARTUP]),
@@ -228,7 +228,7 @@ void kt_diff_write(const struct kt_diff *diff, const struct kt_request *request,
     if (is_json)
         put_document(output, diff);
     else
-        put_changes(output, NULL, diff, 0, diff->changes.count);
+        put_changes(output, nullptr, diff, 0, diff->changes.count);
     output->finish(output);
     for (int side = 0; side < KT_SIDES && !is_json; side++)
         if (diff->sides[side].first_loss)

@@ -124,7 +124,7 @@ void kt_digest_fill(struct kt_digest *digest, struct kt_report *report)
                    [KT_TOTAL_PROCESSES] = report->trace->process_count,
                    [KT_TOTAL_LOSSES] = report->losses.count},
         .accounts = {[KT_ACCOUNT_BLOCKED] = stats->blocked, [KT_ACCOUNT_DELAY] = stats->delay},
-        .first_loss = report->losses.count ? kt_losses_describe(report, 0) : NULL,
+        .first_loss = report->losses.count ? kt_losses_describe(report, 0) : nullptr,
     };
     for (size_t i = 0; i < stats->gpus.count; i++)
         if (stats->gpus.items[i])

@@ -61,7 +61,7 @@ struct kt_digest {
     int64_t longest_gaps_ns[KT_CAUSES];
     uint64_t blocked_calls[KT_CAUSES];
     kt_sum host_paced_ns; /* The judged time in which the host was not waiting for a busy GPU. */
-    char *first_loss;     /* In words; NULL if the trace is complete. */
+    char *first_loss;     /* In words; nullptr if the trace is complete. */
     KT_ARRAY(struct kt_work_tally) tallies; /* Sorted, with no two alike. */
 };
 

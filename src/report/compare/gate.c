@@ -111,7 +111,7 @@ bool kt_gate_passes(const struct kt_condition *conditions, size_t count,
         allows_losses |=
             condition->figure == KT_FIGURE_TOTAL && condition->total == KT_TOTAL_LOSSES;
         if (holds(condition, reading)) {
-            tell(condition, reading, diff != NULL);
+            tell(condition, reading, diff != nullptr);
             passes = false;
         }
     }

@@ -6,7 +6,7 @@
 
 /* What the Perfetto and SQLite exports share. */
 
-/* Refuses a terminal, and makes a closed pipe an error. `path` is NULL for standard output.
+/* Refuses a terminal, and makes a closed pipe an error. `path` is nullptr for standard output.
  * Returns 0, or -1 with *err filled. */
 int kt_export_prepare_output(const char *path, struct kt_error *err);
 

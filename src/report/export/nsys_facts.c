@@ -64,7 +64,7 @@ static int64_t bare_name_id(struct kt_nsys_facts *facts, const char *brief)
     int64_t *id = number_at(&facts->texts, hash.high64 | 1, hash.low64);
     if (!*id) {
         char *text = strndup(start, length);
-        kt_must(text != NULL);
+        kt_must(text != nullptr);
         *id = add_text(facts, text);
         free(text);
     }
@@ -178,10 +178,10 @@ static void put_settings(struct kt_nsys_facts *facts, const struct kt_process *p
     snprintf(version, sizeof version, "%u", process->driver_version);
     put_setting(facts, KT_NSYS_SYSTEM, "Hostname", process->host);
     put_setting(facts, KT_NSYS_SYSTEM, "CudaDriverVersion",
-                process->driver_version == KT_UNKNOWN ? NULL : version);
+                process->driver_version == KT_UNKNOWN ? nullptr : version);
     char *lines = strdup(process->environment ? process->environment : ""), *rest;
-    kt_must(lines != NULL);
-    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+    kt_must(lines != nullptr);
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest))
         put_setting(facts, KT_NSYS_CAPTURE, "PROCESS_0:ENVIRONMENT_VARIABLE", line);
     free(lines);
 }

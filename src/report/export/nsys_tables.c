@@ -8,7 +8,7 @@
 #define SETTING_COLUMNS "name TEXT, value TEXT"
 
 static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
-    [KT_NSYS_STRINGS] = {"StringIds", "id INTEGER PRIMARY KEY, value TEXT", NULL, false},
+    [KT_NSYS_STRINGS] = {"StringIds", "id INTEGER PRIMARY KEY, value TEXT", nullptr, false},
     [KT_NSYS_CALLS] = {"CUPTI_ACTIVITY_KIND_RUNTIME",
                        "start, end, eventClass, globalTid, correlationId, nameId, returnValue",
                        "callchainId", true},
@@ -37,7 +37,7 @@ static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
                              "timestamp, greenContextId, eventSyncId", true},
     [KT_NSYS_OVERHEADS] = {"CUPTI_ACTIVITY_KIND_OVERHEAD",
                            "start, end, eventClass, globalTid, correlationId, nameId, overheadType",
-                           NULL, true},
+                           nullptr, true},
     [KT_NSYS_PROFILER_OVERHEADS] = {"PROFILER_OVERHEAD", "start, end, globalTid, nameId",
                                     "overheadType", true},
     [KT_NSYS_NVTX] = {"NVTX_EVENTS",
@@ -47,7 +47,7 @@ static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
                       "jsonText TEXT, binaryData TEXT",
                       true},
     [KT_NSYS_THREAD_NAMES] = {"ThreadNames", "nameId, globalTid", "priority", false},
-    [KT_NSYS_PROCESSES] = {"PROCESSES", "globalPid, pid, name TEXT", NULL, false},
+    [KT_NSYS_PROCESSES] = {"PROCESSES", "globalPid, pid, name TEXT", nullptr, false},
     [KT_NSYS_DIAGNOSTICS] = {"DIAGNOSTIC_EVENT", "timestamp, severity, text TEXT, globalPid",
                              "timestampType, source", false},
     [KT_NSYS_GPUS] = {"TARGET_INFO_GPU",
@@ -57,36 +57,37 @@ static const struct kt_sheet_layout layouts[KT_NSYS_TABLES] = {
                       "busLocation TEXT, chipName TEXT, memoryBandwidth, clockRate, l2CacheSize",
                       false},
     [KT_NSYS_DEVICES] = {"TARGET_INFO_CUDA_DEVICE",
-                         "gpuId, cudaId, pid, uuid TEXT, numMultiprocessors", NULL, false},
+                         "gpuId, cudaId, pid, uuid TEXT, numMultiprocessors", nullptr, false},
     [KT_NSYS_STREAMS] = {"TARGET_INFO_CUDA_STREAM",
                          "streamId, hwId, vmId, processId, contextId, flag", "priority", false},
     [KT_NSYS_SYSTEM] = {"TARGET_INFO_SYSTEM_ENV", SETTING_COLUMNS, "globalVid", false},
     [KT_NSYS_START_TIME] = {"TARGET_INFO_SESSION_START_TIME", "utcEpochNs, utcTime TEXT",
                             "localTime TEXT", false},
-    [KT_NSYS_DETAILS] = {"ANALYSIS_DETAILS", "globalVid, duration, startTime, stopTime", NULL,
+    [KT_NSYS_DETAILS] = {"ANALYSIS_DETAILS", "globalVid, duration, startTime, stopTime", nullptr,
                          false},
-    [KT_NSYS_CAPTURE] = {"META_DATA_CAPTURE", SETTING_COLUMNS, NULL, false},
-    [KT_NSYS_EXPORT] = {"META_DATA_EXPORT", SETTING_COLUMNS, NULL, false},
-    [KT_OWN_PROCESSES] = {"KTRACE_PROCESSES", "globalPid, pid, rank, host TEXT, ending TEXT", NULL,
-                          false},
-    [KT_OWN_STREAM_NAMES] = {"KTRACE_STREAM_NAMES", "globalPid, streamId, nameId", NULL, false},
+    [KT_NSYS_CAPTURE] = {"META_DATA_CAPTURE", SETTING_COLUMNS, nullptr, false},
+    [KT_NSYS_EXPORT] = {"META_DATA_EXPORT", SETTING_COLUMNS, nullptr, false},
+    [KT_OWN_PROCESSES] = {"KTRACE_PROCESSES", "globalPid, pid, rank, host TEXT, ending TEXT",
+                          nullptr, false},
+    [KT_OWN_STREAM_NAMES] = {"KTRACE_STREAM_NAMES", "globalPid, streamId, nameId", nullptr, false},
     [KT_OWN_LOSSES] = {"KTRACE_LOSSES",
-                       "start, end, globalPid, kind TEXT, count, what TEXT, why TEXT", NULL, false},
+                       "start, end, globalPid, kind TEXT, count, what TEXT, why TEXT", nullptr,
+                       false},
     [KT_OWN_UNFINISHED] = {"KTRACE_UNFINISHED",
                            "kind TEXT, name TEXT, globalPid, correlationId, deviceId, streamId, "
                            "callStart, lastSeen",
-                           NULL, true},
+                           nullptr, true},
     [KT_OWN_DELAYS] =
         {"KTRACE_DELAYS",
-         "kind TEXT, operationId, globalPid, correlationId, waitedFor, delay_ns, cause TEXT", NULL,
-         true},
+         "kind TEXT, operationId, globalPid, correlationId, waitedFor, delay_ns, cause TEXT",
+         nullptr, true},
     [KT_OWN_BLOCKED] = {"KTRACE_BLOCKED",
-                        "callId, globalTid, correlationId, waitedFor, blocked_ns, cause TEXT", NULL,
-                        true},
+                        "callId, globalTid, correlationId, waitedFor, blocked_ns, cause TEXT",
+                        nullptr, true},
     [KT_OWN_IDLE] =
         {"KTRACE_IDLE",
-         "start, end, globalPid, deviceId, endedBy, slowCall, startup, idle_ns, cause TEXT", NULL,
-         true},
+         "start, end, globalPid, deviceId, endedBy, slowCall, startup, idle_ns, cause TEXT",
+         nullptr, true},
 };
 
 /* One of nsys's numbers, and ktrace's for the same. */
@@ -96,7 +97,7 @@ struct meaning {
     uint32_t ours;
 };
 
-/* The first of each list stands for all others, and a NULL name ends it. */
+/* The first of each list stands for all others, and a nullptr name ends it. */
 static const struct meaning copy_kinds[] = {
     {0, "CUDA_MEMCPY_KIND_UNKNOWN", "Unknown", 0},
     {1, "CUDA_MEMCPY_KIND_HTOD", "Host-to-Device", KT_HOST_TO_DEVICE},
@@ -104,7 +105,7 @@ static const struct meaning copy_kinds[] = {
     {8, "CUDA_MEMCPY_KIND_DTOD", "Device-to-Device", KT_DEVICE_TO_DEVICE},
     {9, "CUDA_MEMCPY_KIND_HTOH", "Host-to-Host", KT_HOST_TO_HOST},
     {10, "CUDA_MEMCPY_KIND_PTOP", "Peer-to-Peer", KT_PEER_TO_PEER},
-    {0},
+    {},
 };
 
 static const struct meaning memory_kinds[] = {
@@ -113,7 +114,7 @@ static const struct meaning memory_kinds[] = {
     {1, "CUDA_MEMOPR_MEMORY_KIND_PINNED", "Pinned", KT_MEMORY_PINNED},
     {2, "CUDA_MEMOPR_MEMORY_KIND_DEVICE", "Device", KT_MEMORY_DEVICE},
     {4, "CUDA_MEMOPR_MEMORY_KIND_MANAGED", "Managed", KT_MEMORY_MANAGED},
-    {0},
+    {},
 };
 
 static const struct meaning stream_flags[] = {
@@ -122,7 +123,7 @@ static const struct meaning stream_flags[] = {
     {2, "CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING", "Non-blocking stream",
      KT_STREAM_NON_BLOCKING},
     {3, "CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL", "Null stream", KT_STREAM_LEGACY},
-    {0},
+    {},
 };
 
 static const struct meaning overhead_types[] = {
@@ -133,7 +134,7 @@ static const struct meaning overhead_types[] = {
     {7, "OVERHEAD_LAZY_FUNCTION_LOADING", "Lazy function loading (CUDA)",
      KT_OVERHEAD_FUNCTION_LOAD},
     {8, "OVERHEAD_COMMAND_BUFFER_FULL", "Command buffer full (CUDA)", KT_OVERHEAD_QUEUE_FULL},
-    {0},
+    {},
 };
 
 static const struct meaning sync_types[] = {
@@ -145,7 +146,7 @@ static const struct meaning sync_types[] = {
      KT_ROLE_STREAM_SYNC},
     {4, "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE", "Context sync",
      KT_ROLE_DEVICE_SYNC},
-    {0},
+    {},
 };
 
 static int64_t translate(const struct meaning *meanings, uint32_t ours)

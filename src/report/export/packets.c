@@ -100,15 +100,14 @@ static size_t pack_slice(struct messages *messages, const struct kt_slice *slice
     return protobuf_c_message_pack(&trace.base, out);
 }
 
-static void pack_batch(void *context, void *memory)
+static void pack_batch(void *, void *memory)
 {
-    (void)context;
     struct batch *batch = memory;
     struct messages messages;
     init_messages(&messages);
     size_t argument = 0, defined = 0;
     for (size_t i = 0; i <= batch->slice_count; i++) {
-        const struct entry *entry = i < batch->slice_count ? &batch->entries[i] : NULL;
+        const struct entry *entry = i < batch->slice_count ? &batch->entries[i] : nullptr;
         const size_t length = (entry ? entry->definitions_end : batch->definitions.count) - defined;
         kt_must(KT_RESERVE(batch->packed, batch->packed.count + length + MOST_SLICE_BYTES));
         uint8_t *out = batch->packed.items + batch->packed.count;
@@ -129,8 +128,8 @@ struct kt_packets *kt_packets_create(struct kt_report *report)
 {
     struct kt_packets *packets = KT_NEW(struct kt_packets);
     packets->report = report;
-    packets->relay = kt_relay_create(sizeof(struct batch), pack_batch, NULL);
-    kt_must(packets->relay != NULL);
+    packets->relay = kt_relay_create(sizeof(struct batch), pack_batch, nullptr);
+    kt_must(packets->relay != nullptr);
     packets->batch = kt_relay_borrow_batch(packets->relay);
     return packets;
 }
@@ -192,7 +191,7 @@ uint64_t kt_packets_define(struct kt_packets *packets, enum kt_interned table, c
                                      &data.debug_annotation_names,
                                      &data.debug_annotation_string_values};
     *fields[table] = &entry;
-    put_definition(packets, &data, NULL);
+    put_definition(packets, &data, nullptr);
     return entry.iid;
 }
 
@@ -226,7 +225,7 @@ void kt_packets_describe(struct kt_packets *packets, const struct kt_track_facts
         track.parent_uuid = facts->parent;
         track.has_parent_uuid = facts->parent != 0;
     }
-    put_definition(packets, NULL, &track);
+    put_definition(packets, nullptr, &track);
 }
 
 static void add_argument(struct kt_packets *packets, struct argument argument)

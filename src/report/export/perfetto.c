@@ -50,7 +50,7 @@ static const char *const arguments[FIRST_PART] = {
     [LAST_SEEN] = "last_seen_ns",
     [DESCRIPTION] = "description",
 };
-_Static_assert(FIRST_PART + KT_CAUSES <= KT_MOST_ARGUMENTS, "a slice can take every argument");
+static_assert(FIRST_PART + KT_CAUSES <= KT_MOST_ARGUMENTS, "a slice can take every argument");
 
 enum { RECENT_SHAPES = 1 << 14 };
 
@@ -240,9 +240,8 @@ static void put_gap(struct kt_report *report, const struct kt_operation *ended_b
 }
 
 static void put_call(struct kt_report *report, const struct kt_call *call,
-                     const struct kt_operation *first)
+                     const struct kt_operation *)
 {
-    (void)first;
     struct perfetto *perfetto = report->state;
     const struct kt_blockage *blockage = call->blockage;
     uint64_t name = name_work(report, KT_CALL, call->name);

@@ -80,7 +80,7 @@ static void report_failure(struct kt_sheets *sheets)
 static void execute(struct kt_sheets *sheets, const char *sql)
 {
     if (!sheets->has_failed)
-        check(sheets, sqlite3_exec(sheets->db, sql, NULL, NULL, NULL));
+        check(sheets, sqlite3_exec(sheets->db, sql, nullptr, nullptr, nullptr));
 }
 
 /* With no locks, which some clusters' file systems lack. */
@@ -128,7 +128,7 @@ static void add_columns(struct kt_sheet *sheet, const char *list)
                          memchr(list, ' ', length) ? "" : " INTEGER") >= 0);
         struct column column = {definition, sheet->columns.count,
                                 strstr(definition, "DEFAULT 0") ? 0 : KT_SQL_NULL,
-                                strstr(definition, " TEXT") != NULL};
+                                strstr(definition, " TEXT") != nullptr};
         kt_must(KT_PUSH(sheet->columns, column));
         list += length;
     }
@@ -137,7 +137,7 @@ static void add_columns(struct kt_sheet *sheet, const char *list)
 /* Takes over `sql`. */
 static void execute_built(struct kt_sheets *sheets, char *sql)
 {
-    kt_must(sql != NULL);
+    kt_must(sql != nullptr);
     execute(sheets, sql);
     sqlite3_free(sql);
 }
@@ -145,17 +145,18 @@ static void execute_built(struct kt_sheets *sheets, char *sql)
 /* OR FAIL spares SQLite a journal for each statement. */
 static void prepare(struct kt_sheet *sheet, size_t rows)
 {
-    sqlite3_str *builder = sqlite3_str_new(NULL);
+    sqlite3_str *builder = sqlite3_str_new(nullptr);
     sqlite3_str_appendf(builder, "INSERT OR FAIL INTO %s VALUES (?", sheet->name);
     for (size_t i = 1; i < rows * sheet->width; i++)
         sqlite3_str_appendall(builder, i % sheet->width ? ",?" : "),(?");
     sqlite3_str_appendall(builder, ")");
     char *sql = sqlite3_str_finish(builder);
-    kt_must(sql != NULL);
+    kt_must(sql != nullptr);
     sqlite3_finalize(sheet->insert);
-    sheet->insert = NULL;
+    sheet->insert = nullptr;
     if (!sheet->sheets->has_failed)
-        check(sheet->sheets, sqlite3_prepare_v2(sheet->sheets->db, sql, -1, &sheet->insert, NULL));
+        check(sheet->sheets,
+              sqlite3_prepare_v2(sheet->sheets->db, sql, -1, &sheet->insert, nullptr));
     sqlite3_free(sql);
 }
 
@@ -164,7 +165,7 @@ static void start_batches(struct kt_sheet *sheet)
     sheet->batch_rows = sheet->is_long ? BATCH_FIELDS / sheet->width : 1;
     for (size_t at = 0; at < BATCH_FIELDS; at++)
         sheet->bound[at] = sheet->columns.items[at % sheet->width].is_text
-                               ? (union kt_field){.text = NULL}
+                               ? (union kt_field){.text = nullptr}
                                : (union kt_field){KT_SQL_NULL};
     prepare(sheet, sheet->batch_rows);
 }
@@ -183,7 +184,7 @@ struct kt_sheet *kt_sheets_add(struct kt_sheets *sheets, const struct kt_sheet_l
     for (size_t i = 0; i < sheet->width && !sheet->is_long; i++)
         sheet->copied_fields |= (uint64_t)sheet->columns.items[i].is_text << i;
 
-    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str *sql = sqlite3_str_new(nullptr);
     sqlite3_str_appendf(sql, "CREATE TABLE %s ", layout->name);
     for (size_t i = 0; i < sheet->width; i++)
         sqlite3_str_appendf(sql, "%s%s", i ? ", " : "(", sheet->columns.items[i].definition);
@@ -311,7 +312,7 @@ struct kt_sheets *kt_sheets_create(struct kt_report *report)
     if (sheets->has_failed)
         report_failure(sheets);
     sheets->relay = kt_relay_create(sizeof(struct parcel), insert_parcel, sheets);
-    kt_must(sheets->relay != NULL);
+    kt_must(sheets->relay != nullptr);
     sheets->parcel = kt_relay_borrow_batch(sheets->relay);
     return sheets;
 }

@@ -13,8 +13,8 @@ struct kt_sheet_layout {
     const char *name;
     /* Definitions as in CREATE TABLE, with commas between them; a bare name is an integer's. */
     const char *columns;
-    /* Further ones, which most traces leave NULL, or 0 if they are declared DEFAULT 0. Each joins
-     * the table when a row first needs it, or at the end, and until then costs nothing. */
+    /* Further ones, which most traces leave NULL, or 0 if they are declared DEFAULT 0. Each
+     * joins the table when a row first needs it, or at the end, and until then costs nothing. */
     const char *late_columns;
     bool is_long; /* Rows are inserted in batches, so their texts must last. */
 };
@@ -23,7 +23,7 @@ struct kt_sheet_layout {
 
 union kt_field {
     int64_t number;
-    const char *text;       /* For a TEXT column; may be NULL. */
+    const char *text;       /* For a TEXT column; may be nullptr. */
     struct kt_sheet *sheet; /* For this module's own use. */
 };
 

@@ -38,7 +38,7 @@ static void begin(struct kt_report *report)
 static void put_ledger_row(struct kt_sheet *sheet, const union kt_field *keys, size_t count,
                            const struct kt_parts *parts)
 {
-    union kt_field fields[MOST_LEDGER_KEYS + 1 + KT_CAUSES] = {0};
+    union kt_field fields[MOST_LEDGER_KEYS + 1 + KT_CAUSES] = {};
     memcpy(fields, keys, count * sizeof *keys);
     fields[count++].text = kt_cause_name(kt_parts_largest(parts));
     for (unsigned i = 0; i < parts->count; i++)
@@ -120,9 +120,8 @@ static void put_gap(struct kt_report *report, const struct kt_operation *ended_b
 }
 
 static void put_call(struct kt_report *report, const struct kt_call *call,
-                     const struct kt_operation *first)
+                     const struct kt_operation *)
 {
-    (void)first;
     struct kt_nsys_facts *facts = facts_of(report);
     int64_t tid = kt_nsys_global_tid(facts, call->process, call->tid);
     const char *api = call->name == KT_UNKNOWN ? "" : report->trace->names[call->name];
@@ -168,7 +167,7 @@ static void put_ordering(struct kt_report *report, const struct kt_event *call)
         .stream = call->stream,
         .scope = &(struct kt_scope){.is_chosen = true}, /* The backdrop has seen to --range. */
     };
-    if (!kt_filter_takes_call(&report->request->filter, &report->names, &as_call, NULL))
+    if (!kt_filter_takes_call(&report->request->filter, &report->names, &as_call, nullptr))
         return;
     int64_t pid = kt_nsys_global_pid(facts, call->process);
     kt_nsys_note_place(facts, call);
@@ -198,7 +197,7 @@ static void put_nvtx(struct kt_report *report, const struct kt_event *event, int
     int64_t tid = kt_nsys_global_tid(facts, event->process, event->tid);
     KT_SHEET_PUT(facts->tables[KT_NSYS_NVTX], {event->start_ns},
                  {type == PUSH_POP || type == START_END ? event->end_ns : KT_SQL_NULL}, {type},
-                 {.text = name == KT_UNKNOWN ? NULL : report->trace->names[name]}, {tid},
+                 {.text = name == KT_UNKNOWN ? nullptr : report->trace->names[name]}, {tid},
                  {kt_nsys_name_id(facts, name)}, {domain});
 }
 
@@ -252,7 +251,7 @@ static void put_unfinished(struct kt_report *report, const struct kt_unfinished 
     const struct kt_work *work = &unfinished->work;
     const struct kt_name *name = kt_names_borrow(&report->names, work->name);
     KT_SHEET_PUT(facts->tables[KT_OWN_UNFINISHED], {.text = kinds[work->kind]},
-                 {.text = name ? name->full : NULL}, {kt_nsys_global_pid(facts, work->process)},
+                 {.text = name ? name->full : nullptr}, {kt_nsys_global_pid(facts, work->process)},
                  WIDE(work->correlation), NUMBER(unfinished->device), NUMBER(unfinished->stream),
                  {unfinished->call_start_ns}, {unfinished->last_seen_ns});
 }

@@ -93,7 +93,7 @@ static const char *label_of(const struct kt_tracks *tracks, struct kt_row_key ke
     const struct kt_names *names = &tracks->report->names;
     if (key.kind == KT_ROW_STREAM)
         return kt_names_of_stream(names, key.process, key.id);
-    return key.kind == KT_ROW_CALLS ? kt_names_of_thread(names, key.process, key.id) : NULL;
+    return key.kind == KT_ROW_CALLS ? kt_names_of_thread(names, key.process, key.id) : nullptr;
 }
 
 static void add_id(struct kt_prose *name, const char *lead, uint32_t id)
@@ -180,7 +180,7 @@ static void describe_lane(struct kt_tracks *tracks, struct row *row, struct lane
     const struct row *parent = key.kind < KT_ROW_PROCESS
                                    ? describe_thread(tracks, key.process, key.id)
                                : key.kind < KT_ROW_IDLE ? describe_process(tracks, key.process)
-                                                        : NULL;
+                                                        : nullptr;
     if (!parent || lane != &parent->first)
         describe(tracks, row, lane,
                  (struct kt_track_facts){.parent = parent ? parent->first.track : 0});
@@ -200,7 +200,7 @@ static struct lane *choose_lane(struct row *row, struct span span, int64_t margi
     int64_t free_by = span.start_ns - margin;
     while (row->open.count && row->open.items[row->open.count - 1].end_ns <= free_by)
         row->open.count--;
-    const struct span *outer = row->open.count ? &row->open.items[row->open.count - 1] : NULL;
+    const struct span *outer = row->open.count ? &row->open.items[row->open.count - 1] : nullptr;
     if (!outer || (row->open.count < depth && outer->start_ns <= free_by &&
                    span.end_ns <= outer->end_ns - margin)) {
         kt_must(KT_PUSH(row->open, span));

@@ -152,13 +152,13 @@ static void compact(struct kt_detail *detail)
 
 static bool give_up_a_spot(struct kt_detail *detail)
 {
-    struct kt_spot *least = NULL;
+    struct kt_spot *least = nullptr;
     for (struct kt_spot *spot = detail->spots; spot < detail->spots + detail->spot_count; spot++)
         if ((spot->has_window[0] || spot->has_window[1]) && (!least || spot->worth < least->worth))
             least = spot;
     if (least)
         least->has_window[0] = least->has_window[1] = false;
-    return least != NULL;
+    return least != nullptr;
 }
 
 /* For when too many spans overlap at one time. */

@@ -63,7 +63,7 @@ static void begin_page(struct kt_report *report)
         if (kt_view_refuse(guest_views[i], &report->request->filter))
             continue;
         struct guest guest = {
-            guest_views[i], kt_section_create(TABLE_BYTES, TEXT_BYTES), {0}, NULL};
+            guest_views[i], kt_section_create(TABLE_BYTES, TEXT_BYTES), {}, nullptr};
         guest.table.output = kt_section_borrow_output(guest.section);
         kt_must(KT_PUSH(page->guests, guest));
     }
@@ -133,8 +133,8 @@ static void write_words(struct kt_report *report, struct page *page)
 
     struct kt_section *section = kt_section_create(0, TABLE_BYTES);
     struct kt_output *output = kt_section_borrow_output(section);
-    const struct kt_cell cell = kt_text_cell("text", NULL, kt_prose_end(&words));
-    output->add_record(output, NULL, &cell, 1);
+    const struct kt_cell cell = kt_text_cell("text", nullptr, kt_prose_end(&words));
+    output->add_record(output, nullptr, &cell, 1);
     kt_section_write(section, "words", file);
     kt_section_destroy(section);
     free(words.text);

@@ -49,7 +49,7 @@ static void clear_row(struct kt_section *section)
 static struct kt_cell cut_cell(struct kt_section *section, const char *key, const char *text)
 {
     const size_t length = (size_t)kt_whole_length(text, section->most_text_bytes);
-    return kt_text_cell(key, NULL, text[length] ? join(section, text, length, "…") : text);
+    return kt_text_cell(key, nullptr, text[length] ? join(section, text, length, "…") : text);
 }
 
 static void make_row(struct kt_section *section, const struct kt_cell *cells, size_t count)
@@ -67,16 +67,14 @@ static void make_row(struct kt_section *section, const struct kt_cell *cells, si
     section->row.count = (size_t)(next - section->row.items);
 }
 
-static void begin_table(struct kt_output *output, const char *key, const struct kt_cell *columns,
-                        size_t count)
+static void begin_table(struct kt_output *output, const char *key, const struct kt_cell *, size_t)
 {
-    (void)columns,
-        (void)count; /* The first row tells them, as a list in a document has no header. */
+    /* The first row tells them, as a list in a document has no header. */
     struct kt_section *section = (struct kt_section *)output;
     section->key = key ? key : "rows";
     section->rows = section->columns.count = 0;
     section->start = ftell(section->text.stream);
-    section->json->begin_table(section->json, section->key, NULL, 0);
+    section->json->begin_table(section->json, section->key, nullptr, 0);
 }
 
 static void add_row(struct kt_output *output, const struct kt_cell *cells, size_t count)
@@ -108,14 +106,15 @@ static void put_columns(struct kt_section *section)
         [KT_CELL_INSTANT] = "instant",
     };
     struct kt_output *json = section->json;
-    json->begin_table(json, key_with(section, section->key, "_columns"), NULL, 0);
+    json->begin_table(json, key_with(section, section->key, "_columns"), nullptr, 0);
     for (size_t i = 0; i < section->columns.count; i++) {
         const struct column *column = &section->columns.items[i];
         const struct kt_cell cells[] = {
-            kt_text_cell("key", NULL, column->key),
-            kt_text_cell("title", NULL, column->title),
-            kt_text_cell("last_title", NULL, column->last_title),
-            kt_text_cell("type", NULL, column->type < KT_COUNT(types) ? types[column->type] : NULL),
+            kt_text_cell("key", nullptr, column->key),
+            kt_text_cell("title", nullptr, column->title),
+            kt_text_cell("last_title", nullptr, column->last_title),
+            kt_text_cell("type", nullptr,
+                         column->type < KT_COUNT(types) ? types[column->type] : nullptr),
         };
         json->add_row(json, cells, KT_COUNT(cells));
     }
@@ -127,8 +126,8 @@ static void end_table(struct kt_output *output)
     struct kt_section *section = (struct kt_section *)output;
     section->json->end_table(section->json);
     const struct kt_cell count =
-        kt_count_cell(key_with(section, section->key, "_count"), NULL, section->rows);
-    section->json->add_record(section->json, NULL, &count, 1);
+        kt_count_cell(key_with(section, section->key, "_count"), nullptr, section->rows);
+    section->json->add_record(section->json, nullptr, &count, 1);
     put_columns(section);
 }
 
@@ -151,7 +150,7 @@ struct kt_section *kt_section_create(size_t most_table_bytes, size_t most_text_b
     section->most_text_bytes = most_text_bytes;
     kt_prose_begin(&section->text);
     section->json = kt_output_create_json(section->text.stream);
-    section->json->add_record(section->json, NULL, NULL, 0); /* A document, even if empty. */
+    section->json->add_record(section->json, nullptr, nullptr, 0); /* A document, even if empty. */
     return section;
 }
 
@@ -166,7 +165,7 @@ static void end_document(struct kt_section *section)
         section->json->finish(section->json);
         kt_prose_end(&section->text);
     }
-    section->json = NULL;
+    section->json = nullptr;
 }
 
 void kt_section_write(struct kt_section *section, const char *id, FILE *file)

@@ -96,7 +96,7 @@ static struct kt_spot *spot_of(struct kt_spots *spots, const struct kt_finding *
     case KT_TOPIC_WAVES:
         return &spots->items[KT_SPOT_VACANT + finding->vacancy];
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -107,7 +107,7 @@ const struct kt_span *kt_spots_claim(struct kt_spots *spots, const struct kt_det
     if (finding->topic == KT_TOPIC_WAVES)
         find_launch(spot, detail, &finding->waste.worst);
     if (!spot || !spot->score)
-        return NULL;
+        return nullptr;
     spot->worth = INFINITY;
     return &spot->span;
 }
@@ -121,7 +121,7 @@ const char *kt_spots_title(size_t index)
         [KT_SPOT_STEADY] = "A steady stretch",
     };
     if (index < KT_SPOT_GAPS)
-        return index % KT_INSTANCES == KT_WORST_CALL ? "Slowest call of each cause" : NULL;
+        return index % KT_INSTANCES == KT_WORST_CALL ? "Slowest call of each cause" : nullptr;
     return index < KT_SPOT_KERNELS ? "Longest gaps"
            : index < KT_SPOT_COPY  ? "Longest kernels"
                                    : titles[index];

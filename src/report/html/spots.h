@@ -34,11 +34,11 @@ void kt_spots_offer_parts(struct kt_spots *spots, const struct kt_span *span,
 void kt_spots_offer_operation(struct kt_spots *spots, const struct kt_span *span);
 void kt_spots_offer_gap(struct kt_spots *spots, const struct kt_span *span);
 
-/* The finding's worst instance, whose window then goes last; NULL for a fault or a hang. */
+/* The finding's worst instance, whose window then goes last; nullptr for a fault or a hang. */
 const struct kt_span *kt_spots_claim(struct kt_spots *spots, const struct kt_detail *detail,
                                      const struct kt_finding *finding, enum kt_instance instance);
 
-/* What to call the spot in a list of places; NULL if it is not for one. */
+/* What to call the spot in a list of places; nullptr if it is not for one. */
 const char *kt_spots_title(size_t index);
 
 #endif /* KT_HTML_SPOTS_H */

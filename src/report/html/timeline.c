@@ -109,7 +109,7 @@ void kt_timeline_add_operation(struct kt_timeline *timeline, const struct kt_ope
         .process = event->process,
         .depth = (uint32_t)operation->depth,
         .kind = kind_of(operation),
-        .has_partner = operation->call != NULL,
+        .has_partner = operation->call != nullptr,
         .partner_kind = KT_SPAN_CALL,
     };
     struct kt_lane *stream = timeline->lanes.all.items[span.box.lane];

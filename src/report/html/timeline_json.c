@@ -103,7 +103,7 @@ static void put_series(const struct kt_timeline *timeline, FILE *file)
 static struct kt_cell add_place(struct writer *writer, const struct kt_span *span)
 {
     kt_must(!span || KT_PUSH(writer->places, *span));
-    return kt_count_cell("span", NULL, span ? writer->places.count - 1 : KT_UNKNOWN64);
+    return kt_count_cell("span", nullptr, span ? writer->places.count - 1 : KT_UNKNOWN64);
 }
 
 static void put_findings(struct writer *writer, struct kt_output *output)
@@ -134,10 +134,10 @@ static void put_places(struct writer *writer, struct kt_output *output)
     for (size_t i = 0; i < KT_SPOTS; i++) {
         struct kt_spot *spot = &writer->timeline->spots.items[i];
         if (i == KT_SPOT_NEXT_STEADY)
-            *spot = (struct kt_spot){0};
+            *spot = (struct kt_spot){};
         if (!spot->score || !kt_spots_title(i))
             continue;
-        const struct kt_cell cells[] = {kt_text_cell("title", NULL, kt_spots_title(i)),
+        const struct kt_cell cells[] = {kt_text_cell("title", nullptr, kt_spots_title(i)),
                                         add_place(writer, &spot->span)};
         kt_table_put(&table, cells, KT_COUNT(cells));
     }
@@ -147,7 +147,7 @@ static void put_places(struct writer *writer, struct kt_output *output)
 static const char *label_of(const struct kt_report *report, const struct kt_lane *lane)
 {
     if (lane->id == KT_UNKNOWN)
-        return NULL;
+        return nullptr;
     if (lane->kind == KT_LANE_GPU)
         return report->trace->gpus[lane->id].name;
     return lane->kind == KT_LANE_THREAD
@@ -165,14 +165,14 @@ static void put_lanes(struct writer *writer, struct kt_output *output)
         const struct kt_process *process =
             lane->process == KT_UNKNOWN ? &kt_unknown_process : &trace->processes[lane->process];
         const struct kt_cell cells[] = {
-            kt_text_cell("kind", NULL, kinds[lane->kind]),
-            kt_id_cell("id", NULL, lane->id),
-            kt_id_cell("process", NULL, lane->process),
-            kt_id_cell("pid", NULL, process->pid),
-            kt_id_cell("rank", NULL, process->rank),
-            kt_id_cell("gpu", NULL, lane->gpu),
-            kt_flag_cell("overflow", NULL, lane->is_overflow),
-            kt_text_cell("label", NULL, label_of(writer->report, lane)),
+            kt_text_cell("kind", nullptr, kinds[lane->kind]),
+            kt_id_cell("id", nullptr, lane->id),
+            kt_id_cell("process", nullptr, lane->process),
+            kt_id_cell("pid", nullptr, process->pid),
+            kt_id_cell("rank", nullptr, process->rank),
+            kt_id_cell("gpu", nullptr, lane->gpu),
+            kt_flag_cell("overflow", nullptr, lane->is_overflow),
+            kt_text_cell("label", nullptr, label_of(writer->report, lane)),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
     }
@@ -184,8 +184,8 @@ static void put_causes(struct kt_output *output)
     struct kt_table_writer table = kt_table_begin_list(output, "causes");
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++) {
         const struct kt_cell cells[] = {
-            kt_text_cell("name", NULL, kt_cause_name(cause)),
-            kt_text_cell("waited_for", NULL, kt_wording_of(cause)->waited_for),
+            kt_text_cell("name", nullptr, kt_cause_name(cause)),
+            kt_text_cell("waited_for", nullptr, kt_wording_of(cause)->waited_for),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
     }
@@ -197,20 +197,20 @@ static void put_extent(const struct writer *writer, struct kt_output *output)
     const struct kt_overview *overview = &writer->timeline->overview;
     const struct kt_detail *detail = &writer->timeline->detail;
     const struct kt_cell extent[] = {
-        kt_instant_cell("from_ns", NULL, overview->from_ns),
-        kt_instant_cell("to_ns", NULL, kt_min(overview->to_ns, writer->report->end_ns)),
-        kt_duration_cell("bin_ns", NULL, (int64_t)1 << overview->shift),
-        kt_flag_cell("thinned", NULL, detail->is_thinned),
-        kt_instant_cell("horizon_ns", NULL, kt_max(detail->horizon_ns, 0)),
-        kt_duration_cell("long_ns", NULL, detail->long_ns),
+        kt_instant_cell("from_ns", nullptr, overview->from_ns),
+        kt_instant_cell("to_ns", nullptr, kt_min(overview->to_ns, writer->report->end_ns)),
+        kt_duration_cell("bin_ns", nullptr, (int64_t)1 << overview->shift),
+        kt_flag_cell("thinned", nullptr, detail->is_thinned),
+        kt_instant_cell("horizon_ns", nullptr, kt_max(detail->horizon_ns, 0)),
+        kt_duration_cell("long_ns", nullptr, detail->long_ns),
     };
-    output->add_record(output, NULL, extent, KT_COUNT(extent));
+    output->add_record(output, nullptr, extent, KT_COUNT(extent));
     struct kt_table_writer table = kt_table_begin_list(output, "windows");
     for (size_t i = 0; i < detail->windows.count; i++) {
         const struct kt_cell cells[] = {
-            kt_instant_cell("from_ns", NULL, kt_max(detail->windows.items[i].from_ns, 0)),
-            kt_instant_cell("to_ns", NULL, detail->windows.items[i].to_ns),
-            kt_id_cell("process", NULL, detail->windows.items[i].process),
+            kt_instant_cell("from_ns", nullptr, kt_max(detail->windows.items[i].from_ns, 0)),
+            kt_instant_cell("to_ns", nullptr, detail->windows.items[i].to_ns),
+            kt_id_cell("process", nullptr, detail->windows.items[i].process),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
     }
@@ -229,8 +229,8 @@ static void put_names(struct writer *writer)
         if (!writer->uses_name[name])
             continue;
         const struct kt_cell cells[] = {
-            kt_id_cell("id", NULL, name),
-            kt_name_cell("name", NULL, kt_names_borrow(&report->names, name)),
+            kt_id_cell("id", nullptr, name),
+            kt_name_cell("name", nullptr, kt_names_borrow(&report->names, name)),
         };
         kt_table_put(&table, cells, KT_COUNT(cells));
     }

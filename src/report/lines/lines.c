@@ -57,7 +57,7 @@ static void add_samples(struct kt_report *report, const struct kt_event *event)
 
 static const struct kt_name *kernel_of(struct kt_report *report, const struct kt_place *place)
 {
-    return place->counts ? kt_names_borrow(&report->names, place->counts->kernel) : NULL;
+    return place->counts ? kt_names_borrow(&report->names, place->counts->kernel) : nullptr;
 }
 
 static const struct kt_name *function_of(struct kt_report *report, const struct kt_place *place)
@@ -78,17 +78,17 @@ static void put_place(struct kt_report *report, const struct kt_place *place, kt
     struct kt_stall_sums sums = kt_stalls_of(place, 1);
     char *stalls = kt_stalls_list(sums);
     const struct kt_cell cells[] = {
-        kt_name_cell("kernel", NULL, kernel_of(report, place)),
-        kt_name_cell("function", NULL, function_of(report, place)),
-        kt_text_cell("file", NULL, place->detail.file),
-        kt_id_cell("line", NULL, place->line),
-        kt_id_cell("offset", NULL, place->offset),
-        samples_cell("samples", NULL, place->samples),
-        samples_cell("kernel_samples", NULL, of_kernel),
-        kt_share_cell("share", NULL, place->samples, of_kernel),
-        kt_text_cell("stall", NULL, kt_stall_names[kt_stalls_largest(&sums)]),
-        kt_text_cell("stalls", NULL, stalls),
-        kt_text_cell("source", NULL, place->source),
+        kt_name_cell("kernel", nullptr, kernel_of(report, place)),
+        kt_name_cell("function", nullptr, function_of(report, place)),
+        kt_text_cell("file", nullptr, place->detail.file),
+        kt_id_cell("line", nullptr, place->line),
+        kt_id_cell("offset", nullptr, place->offset),
+        samples_cell("samples", nullptr, place->samples),
+        samples_cell("kernel_samples", nullptr, of_kernel),
+        kt_share_cell("share", nullptr, place->samples, of_kernel),
+        kt_text_cell("stall", nullptr, kt_stall_names[kt_stalls_largest(&sums)]),
+        kt_text_cell("stalls", nullptr, stalls),
+        kt_text_cell("source", nullptr, place->source),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
     free(stalls);
@@ -96,7 +96,7 @@ static void put_place(struct kt_report *report, const struct kt_place *place, kt
 
 static void put_places(struct kt_report *report, const struct kt_profile *profile)
 {
-    put_place(report, &(struct kt_place){0}, 0);
+    put_place(report, &(struct kt_place){}, 0);
     for (size_t i = 0; i < profile->kernel_count; i++)
         for (size_t j = 0; j < profile->kernels[i].place_count; j++)
             put_place(report, &profile->kernels[i].places[j], profile->kernels[i].samples);
@@ -111,7 +111,7 @@ struct row {
     struct kt_phrase stalls, where;
 };
 
-/* NULL leaves a column out. */
+/* nullptr leaves a column out. */
 struct titles {
     const char *noun, *where, *name, *source;
 };
@@ -120,12 +120,12 @@ static void put_row(struct kt_report *report, const struct row *row, kt_sum whol
                     struct titles titles)
 {
     const struct kt_cell cells[] = {
-        kt_share_cell(NULL, "SHARE", row->share.samples, whole),
-        samples_cell(NULL, "SAMPLES", row->share.samples),
-        kt_text_cell(NULL, titles.where, row->where.text),
-        kt_name_cell(NULL, titles.name, row->name),
-        kt_text_cell(NULL, "WARPS' MAIN STATE", row->stalls.text),
-        kt_name_cell(NULL, titles.source, row->source.full ? &row->source : NULL),
+        kt_share_cell(nullptr, "SHARE", row->share.samples, whole),
+        samples_cell(nullptr, "SAMPLES", row->share.samples),
+        kt_text_cell(nullptr, titles.where, row->where.text),
+        kt_name_cell(nullptr, titles.name, row->name),
+        kt_text_cell(nullptr, "WARPS' MAIN STATE", row->stalls.text),
+        kt_name_cell(nullptr, titles.source, row->source.full ? &row->source : nullptr),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
@@ -153,7 +153,7 @@ static void print_rows(struct kt_report *report, struct row *rows, size_t shown,
 {
     fputc('\n', report->file);
     report->table.has_begun = false;
-    put_row(report, &(struct row){0}, 0, titles);
+    put_row(report, &(struct row){}, 0, titles);
     for (struct row *row = rows; row < rows + shown; row++) {
         row->stalls = kt_stalls_describe(kt_stalls_of(row->share.places, row->share.place_count),
                                          row->share.samples, 1);
@@ -243,7 +243,7 @@ static void print_kernel(struct kt_report *report, const struct kt_share *kernel
     struct kt_place *places;
     size_t count;
     struct kt_share *functions = kt_share_by_function(kernel, &places, &count);
-    if (count_shown(functions, count, &(kt_sum){0}) > 1 ||
+    if (count_shown(functions, count, &(kt_sum){}) > 1 ||
         functions->places->detail.function != KT_UNKNOWN)
         print_shares(report, functions, count, kernel->samples,
                      (struct titles){.noun = "more function", .name = "FUNCTION"}, function_of);
@@ -266,7 +266,7 @@ static void print_profile(struct kt_report *report, const struct lines *lines)
                  (struct titles){.noun = "more kernel", .name = "KERNEL"}, kernel_of);
 
     size_t detailed =
-        (size_t)kt_min((int64_t)count_shown(profile->kernels, profile->kernel_count, &(kt_sum){0}),
+        (size_t)kt_min((int64_t)count_shown(profile->kernels, profile->kernel_count, &(kt_sum){}),
                        DETAILED_KERNELS);
     bool lacks_lines = false;
     for (size_t i = 0; i < detailed; i++) {

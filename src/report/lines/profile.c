@@ -1,5 +1,6 @@
 #include "report/lines/profile.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 #include "analysis/must.h"
@@ -29,7 +30,7 @@ bool kt_profile_add(struct kt_profile *profile, const struct kt_event *samples)
         kt_must(kt_map_put(&profile->count_numbers, scope, first.spot, (void *)(uintptr_t)number));
     }
     uint64_t *sum = &profile->counts.items[number - 1].samples;
-    if (__builtin_add_overflow(*sum, samples->samples, sum))
+    if (ckd_add(sum, *sum, samples->samples))
         *sum = UINT64_MAX;
     return true;
 }
@@ -45,14 +46,14 @@ static struct kt_detail read_detail(struct kt_profile *profile, const struct kt_
                                     uint32_t name)
 {
     if (name == KT_UNKNOWN)
-        return (struct kt_detail){KT_UNKNOWN, NULL};
+        return (struct kt_detail){KT_UNKNOWN, nullptr};
     struct kt_detail *detail = kt_map_get(&profile->details, 0, name);
     if (!detail) {
         const char *text = trace->names[name];
         size_t length = strcspn(text, "\t");
         detail = KT_NEW(struct kt_detail);
         detail->function = length ? kt_profile_add_text(profile, text, length) : KT_UNKNOWN;
-        detail->file = text[length] && text[length + 1] ? text + length + 1 : NULL;
+        detail->file = text[length] && text[length + 1] ? text + length + 1 : nullptr;
         kt_must(kt_map_put(&profile->details, 0, name, detail));
     }
     return *detail;
@@ -109,7 +110,7 @@ static void gather_places(struct kt_profile *profile, const struct kt_trace *tra
 static struct kt_share *gather_shares(struct kt_place *places, size_t place_count,
                                       int (*compare)(const void *, const void *), size_t *count)
 {
-    KT_ARRAY(struct kt_share) shares = {0};
+    KT_ARRAY(struct kt_share) shares = {};
     for (size_t i = 0; i < place_count; i++) {
         if (i == 0 || compare(&places[i - 1], &places[i]))
             kt_must(KT_PUSH(shares, (struct kt_share){.places = &places[i]}));
@@ -130,7 +131,7 @@ static int compare_kernels(const void *left, const void *right)
 
 void kt_profile_finish(struct kt_profile *profile, const struct kt_trace *trace)
 {
-    kt_map_clear(&profile->count_numbers, NULL);
+    kt_map_clear(&profile->count_numbers, nullptr);
     if (!profile->counts.count)
         return;
     kt_must((profile->texts = kt_catalog_create()));
@@ -146,7 +147,7 @@ void kt_profile_finish(struct kt_profile *profile, const struct kt_trace *trace)
 
 void kt_profile_release(struct kt_profile *profile)
 {
-    kt_map_clear(&profile->count_numbers, NULL);
+    kt_map_clear(&profile->count_numbers, nullptr);
     kt_map_clear(&profile->details, free);
     kt_names_release(&profile->names);
     kt_catalog_destroy(profile->texts);
@@ -172,7 +173,7 @@ struct kt_share *kt_share_by_function(const struct kt_share *kernel, struct kt_p
 
 struct kt_stall_sums kt_stalls_of(const struct kt_place *places, size_t count)
 {
-    struct kt_stall_sums sums = {0};
+    struct kt_stall_sums sums = {};
     for (const struct kt_place *place = places; place < places + count; place++)
         for (size_t i = 0; i < place->count_count; i++)
             sums.samples[place->counts[i].spot % IS_OFFSET] += place->counts[i].samples;

@@ -31,7 +31,7 @@ struct kt_place {
     uint32_t count_count;
     uint32_t line, offset; /* Either may be KT_UNKNOWN. */
     struct kt_detail detail;
-    const char *source; /* NULL unless the file is at hand. */
+    const char *source; /* nullptr unless the file is at hand. */
 };
 
 /* A kernel's or a function's places, which lie side by side. */

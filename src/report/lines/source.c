@@ -13,7 +13,7 @@ enum { FILE_BYTES = 16 << 20, ALL_FILES_BYTES = 256 << 20, LINE_BYTES = 200 };
 
 struct source {
     const char *path;
-    char *text; /* NULL if it is not at hand. */
+    char *text; /* nullptr if it is not at hand. */
     const char *at, *end;
     uint32_t line; /* The one at `at`. */
     time_t changed;
@@ -61,7 +61,7 @@ static const char *copy_line(struct kt_profile *profile, struct source *source, 
         source->at += source->at != source->end;
     }
     if (source->line != line || source->at == source->end)
-        return NULL;
+        return nullptr;
     while (source->at + 1 < source->end && (*source->at == ' ' || *source->at == '\t'))
         source->at++;
     const char *end = end_of_line(source, LINE_BYTES);
@@ -82,7 +82,7 @@ static int compare_lines(const void *left, const void *right)
 
 const char *kt_source_fill(struct kt_profile *profile, time_t recorded)
 {
-    KT_ARRAY(struct kt_place *) wanted = {0};
+    KT_ARRAY(struct kt_place *) wanted = {};
     for (size_t i = 0; i < profile->places.count; i++) {
         struct kt_place *place = &profile->places.items[i];
         if (place->detail.file && place->line != KT_UNKNOWN)
@@ -93,7 +93,7 @@ const char *kt_source_fill(struct kt_profile *profile, time_t recorded)
 
     struct source source = {.path = ""};
     size_t budget = ALL_FILES_BYTES;
-    const char *changed = NULL;
+    const char *changed = nullptr;
     for (size_t i = 0; i < wanted.count; i++) {
         struct kt_place *place = wanted.items[i];
         if (strcmp(source.path, place->detail.file) != 0) {

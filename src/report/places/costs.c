@@ -74,7 +74,7 @@ static double *sum_at(struct kt_map *sums, uint64_t scope, uint64_t key)
 double *kt_sites_estimate(const struct kt_sites *sites, enum kt_measure measure)
 {
     double *estimates = kt_allocate((sites->costs.count + 1) * sizeof *estimates);
-    struct kt_map sums = {0}; /* By whether there is a stack, and sort. */
+    struct kt_map sums = {}; /* By whether there is a stack, and sort. */
     for (size_t i = 0; i < sites->costs.count; i++) {
         const struct kt_cost *cost = sites->costs.items[i];
         estimates[i] = (double)kt_cost_measure(cost, measure);
@@ -112,8 +112,8 @@ static const struct kt_site *find_costliest(struct kt_stacks *stacks, const stru
                                             struct suspect *suspects, size_t count, double left_ns)
 {
     qsort(suspects, count, sizeof *suspects, compare_suspects);
-    struct kt_map sums = {0};
-    const struct kt_site *first = NULL;
+    struct kt_map sums = {};
+    const struct kt_site *first = nullptr;
     double first_ns = 0, second_ns = 0;
     for (size_t i = 0; i < count && first_ns - second_ns <= left_ns; i++) {
         const struct kt_site *site = kt_stacks_site(stacks, trace, suspects[i].stack);
@@ -136,7 +136,7 @@ const struct kt_site *kt_sites_blame(struct kt_sites *sites, const struct kt_tra
 {
     const struct kt_finding *finding = &findings->items[index];
     if (finding->topic != KT_TOPIC_CAUSE || finding->cause == KT_CAUSE_PROFILER)
-        return NULL;
+        return nullptr;
     const bool is_about_idle = !finding->is_harmless && finding->idle_ns * 2 >= finding->cost_ns;
     double *estimates =
         kt_sites_estimate(sites, !is_about_idle                       ? KT_BLOCKED

@@ -34,7 +34,7 @@ kt_sum kt_cost_measure(const struct kt_cost *cost, enum kt_measure measure);
  * have no stack shared out among like calls that have one, if any do. The caller frees it. */
 double *kt_sites_estimate(const struct kt_sites *sites, enum kt_measure measure);
 
-/* The site that costs most for a finding's cause; or NULL, also if that may have no stack. */
+/* The site that costs most for a finding's cause; or nullptr, also if that may have no stack. */
 const struct kt_site *kt_sites_blame(struct kt_sites *sites, const struct kt_trace *trace,
                                      const struct kt_findings *findings, size_t index);
 

@@ -34,14 +34,14 @@ static Elf *open_elf(const char *path, struct stat *status)
 {
     if (stat(path, status) < 0 || !S_ISREG(status->st_mode) ||
         status->st_size < (off_t)sizeof(Elf32_Ehdr))
-        return NULL;
+        return nullptr;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
-        return NULL;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        return nullptr;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr);
     if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) < 0)) {
         elf_end(elf);
-        elf = NULL;
+        elf = nullptr;
     }
     close(fd);
     return elf;
@@ -49,13 +49,12 @@ static Elf *open_elf(const char *path, struct stat *status)
 
 static bool has_id(Elf *elf, const char *id)
 {
-    const void *bytes = NULL;
+    const void *bytes = nullptr;
     ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
     return strcasecmp(spell(bytes, length).hex, id) == 0;
 }
 
-__attribute__((format(printf, 2, 3))) static Elf *open_build(const char *id, const char *format,
-                                                             ...)
+[[gnu::format(printf, 2, 3)]] static Elf *open_build(const char *id, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -63,17 +62,17 @@ __attribute__((format(printf, 2, 3))) static Elf *open_build(const char *id, con
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
     struct stat status;
-    Elf *elf = *id && length > 0 && length < PATH_MAX ? open_elf(path, &status) : NULL;
+    Elf *elf = *id && length > 0 && length < PATH_MAX ? open_elf(path, &status) : nullptr;
     if (elf && has_id(elf, id))
         return elf;
     elf_end(elf);
-    return NULL;
+    return nullptr;
 }
 
 static Elf *search_folder(const char *folder, int length, const char *id, const char *name)
 {
     if (strlen(id) < 3 || id[strspn(id, "0123456789abcdef")])
-        return NULL;
+        return nullptr;
     Elf *elf = open_build(id, "%.*s/.build-id/%.2s/%s.debug", length, folder, id, id + 2);
     if (!elf)
         elf = open_build(id, "%.*s/%s.debug", length, folder, name);
@@ -82,10 +81,10 @@ static Elf *search_folder(const char *folder, int length, const char *id, const 
 
 static Elf *search_folders(const char *id, const char *path)
 {
-    Elf *elf = NULL;
+    Elf *elf = nullptr;
     for (const char *rest = getenv("KTRACE_DEBUG_PATH"); !elf && rest && *rest;) {
         size_t length = strcspn(rest, ":");
-        elf = length ? search_folder(rest, (int)length, id, basename(path)) : NULL;
+        elf = length ? search_folder(rest, (int)length, id, basename(path)) : nullptr;
         rest += length + (rest[length] == ':');
     }
     return elf ? elf : search_folder(SYSTEM_FOLDER, sizeof SYSTEM_FOLDER - 1, id, basename(path));
@@ -103,9 +102,9 @@ static Elf *follow_link(const char *id, const char *path, const char *link)
 /* Unless it is given the shared part, libdw goes looking for it by itself. */
 static void open_dwarf(struct kt_elf_file *file, Elf *elf, const char *path)
 {
-    file->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    const char *link = NULL;
-    const void *bytes = NULL;
+    file->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, nullptr) : nullptr;
+    const char *link = nullptr;
+    const void *bytes = nullptr;
     ssize_t length = file->dwarf ? dwelf_dwarf_gnu_debugaltlink(file->dwarf, &link, &bytes) : 0;
     if (length <= 0)
         return;
@@ -113,19 +112,20 @@ static void open_dwarf(struct kt_elf_file *file, Elf *elf, const char *path)
     file->shared = follow_link(id.hex, path, link);
     if (!file->shared)
         file->shared = search_folders(id.hex, link);
-    file->shared_dwarf = file->shared ? dwarf_begin_elf(file->shared, DWARF_C_READ, NULL) : NULL;
+    file->shared_dwarf =
+        file->shared ? dwarf_begin_elf(file->shared, DWARF_C_READ, nullptr) : nullptr;
     if (file->shared_dwarf) {
         dwarf_setalt(file->dwarf, file->shared_dwarf);
     } else {
         dwarf_end(file->dwarf);
-        file->dwarf = NULL;
+        file->dwarf = nullptr;
     }
 }
 
 void kt_elf_file_open(struct kt_elf_file *file, const char *path, const char *build_id,
                       int64_t traced_unix_ns)
 {
-    *file = (struct kt_elf_file){0};
+    *file = (struct kt_elf_file){};
     elf_version(EV_CURRENT);
     struct stat status;
     Elf *elf = open_elf(path, &status);
@@ -140,8 +140,8 @@ void kt_elf_file_open(struct kt_elf_file *file, const char *path, const char *bu
         return;
 
     GElf_Word checksum;
-    const char *link = file->binary ? dwelf_elf_gnu_debuglink(file->binary, &checksum) : NULL;
-    file->debug = link ? follow_link(build_id, path, link) : NULL;
+    const char *link = file->binary ? dwelf_elf_gnu_debuglink(file->binary, &checksum) : nullptr;
+    file->debug = link ? follow_link(build_id, path, link) : nullptr;
     if (!file->debug)
         file->debug = search_folders(build_id, path);
     open_dwarf(file, file->debug, path);

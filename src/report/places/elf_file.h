@@ -2,12 +2,11 @@
 #define KT_ELF_FILE_H
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
 
 /* Finds, on this machine's disks alone, the very binary that was traced, and its debug info. */
 
 struct kt_elf_file {
-    Elf *binary, *debug, *shared; /* Any may be NULL. `shared` is what dwz split off. */
+    Elf *binary, *debug, *shared; /* Any may be nullptr. `shared` is what dwz split off. */
     Dwarf *dwarf, *shared_dwarf;
     bool is_replaced; /* Another build is at its path. */
 };

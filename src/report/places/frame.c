@@ -4,28 +4,28 @@
 #include <stdio.h>
 #include <string.h>
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define LIST(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 static bool starts_with(const char *text, const char *const *prefixes)
 {
     while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
         prefixes++;
-    return *prefixes != NULL;
+    return *prefixes != nullptr;
 }
 
 static bool holds(const char *text, const char *const *parts)
 {
     while (*parts && !strstr(text, *parts))
         parts++;
-    return *parts != NULL;
+    return *parts != nullptr;
 }
 
-/* Its path within the folder of Python's packages, or NULL. */
+/* Its path within the folder of Python's packages, or nullptr. */
 static const char *within_packages(const char *path)
 {
     const char *site = strstr(path, "/site-packages/");
     const char *folder = site ? site : strstr(path, "/dist-packages/");
-    return folder ? folder + sizeof "/site-packages" : NULL;
+    return folder ? folder + sizeof "/site-packages" : nullptr;
 }
 
 enum kt_owner kt_owner_of_module(const char *path)

@@ -28,11 +28,11 @@ static size_t length_of_number(const char *text, bool starts_word)
     return length;
 }
 
-/* "step 12 of 1.5" is "step * of *". NULL if the name has no number. */
+/* "step 12 of 1.5" is "step * of *". nullptr if the name has no number. */
 static const char *pattern_of(struct kt_groups *groups, const char *name)
 {
     if (!name || !strpbrk(name, "0123456789"))
-        return NULL;
+        return nullptr;
     kt_must(KT_RESERVE(groups->pattern, strlen(name)));
     char *start = groups->pattern.items, *out = start;
     for (const char *at = name; *at;) {
@@ -79,7 +79,7 @@ static struct kt_group *find_others(struct kt_groups *groups, const struct kt_ra
 
 static struct kt_group *find_group(struct kt_groups *groups, const struct kt_range *range)
 {
-    const char *name = range->name == KT_UNKNOWN ? NULL : groups->trace->names[range->name];
+    const char *name = range->name == KT_UNKNOWN ? nullptr : groups->trace->names[range->name];
     const uint64_t scope = scope_of(range);
     struct kt_group *group = kt_map_get(&groups->by_name, scope, (uintptr_t)name);
     if (group)
@@ -87,7 +87,7 @@ static struct kt_group *find_group(struct kt_groups *groups, const struct kt_ran
 
     const char *pattern = pattern_of(groups, name);
     struct kt_group *family =
-        pattern ? kt_map_get(&groups->by_pattern, scope, (uintptr_t)pattern) : NULL;
+        pattern ? kt_map_get(&groups->by_pattern, scope, (uintptr_t)pattern) : nullptr;
     if (!family && groups->list.count >= MOST_GROUPS)
         return find_others(groups, range);
     if (pattern && !family)
@@ -119,7 +119,7 @@ static void keep_if_long(struct kt_longest *longest, const struct kt_range *rang
     struct kt_instance instance = {.range = *range};
     if (range->tally.blocking)
         instance.blocking = *range->tally.blocking;
-    instance.range.tally.blocking = NULL;
+    instance.range.tally.blocking = nullptr;
     if (is_full)
         longest->list.items[longest->least] = instance;
     else
@@ -183,7 +183,7 @@ void kt_groups_release(struct kt_groups *groups)
     }
     free((void *)groups->list.items);
     free(groups->pattern.items);
-    kt_map_clear(&groups->by_name, NULL);
-    kt_map_clear(&groups->by_pattern, NULL);
+    kt_map_clear(&groups->by_name, nullptr);
+    kt_map_clear(&groups->by_pattern, nullptr);
     kt_catalog_destroy(groups->patterns);
 }

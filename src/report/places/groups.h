@@ -15,7 +15,7 @@ struct kt_instance {
 
 /* All ranges or marks of one name in one domain, or of names that differ only in their numbers. */
 struct kt_group {
-    struct kt_name name; /* Lent; both forms are NULL if it is unknown. */
+    struct kt_name name; /* Lent; both forms are nullptr if it is unknown. */
     uint32_t domain;
     bool is_mark, is_other_names;
     struct kt_group *family; /* The group of its pattern, if its name has numbers. */

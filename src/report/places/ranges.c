@@ -14,16 +14,13 @@ static void begin_ranges(struct kt_report *report)
     groups->trace = report->trace;
 }
 
-static void count_operation(struct kt_report *report, const struct kt_operation *operation)
+static void count_operation(struct kt_report *, const struct kt_operation *operation)
 {
-    (void)report;
     kt_scope_count_operation(operation);
 }
 
-static void count_call(struct kt_report *report, const struct kt_call *call,
-                       const struct kt_operation *first)
+static void count_call(struct kt_report *, const struct kt_call *call, const struct kt_operation *)
 {
-    (void)report, (void)first;
     kt_scope_count_call(call);
 }
 
@@ -40,7 +37,7 @@ static void release_ranges(struct kt_report *report)
 
 static const char *text_of(const struct kt_report *report, uint32_t name)
 {
-    return name == KT_UNKNOWN ? NULL : report->trace->names[name];
+    return name == KT_UNKNOWN ? nullptr : report->trace->names[name];
 }
 
 /* A group, or one of its slow instances. To people, these are two tables. */
@@ -80,29 +77,30 @@ static void put_row(struct kt_report *report, const struct row *row)
     const struct kt_slow *slow = row->slow;
     const struct kt_group own = figures_of(row);
     const struct kt_range *range = &(slow ? slow->instance : &nowhere)->range;
-    const struct kt_work *work = slow && slow->work.kind ? &slow->work : NULL;
+    const struct kt_work *work = slow && slow->work.kind ? &slow->work : nullptr;
     const struct kt_site *site =
         kt_stacks_site(&report->sites.stacks, report->trace, slow ? slow->stack : KT_UNKNOWN);
     const bool is_timed = !group->is_mark;
 #define TIME(key, title, ns) kt_number_cell(key, title, KT_CELL_DURATION, is_timed, ns)
-#define OF_GROUP(title) (slow ? NULL : (title))
-#define OF_SLOW(title) (slow ? (title) : NULL)
+#define OF_GROUP(title) (slow ? nullptr : (title))
+#define OF_SLOW(title) (slow ? (title) : nullptr)
     const struct kt_cell cells[] = {
-        kt_text_cell("kind", NULL,
+        kt_text_cell("kind", nullptr,
                      slow       ? "slow"
                      : is_timed ? "range"
                                 : "mark"),
-        kt_text_cell("domain", row->shows_domain ? "DOMAIN" : NULL, text_of(report, group->domain)),
-        kt_name_cell("name", OF_GROUP("RANGE"), group->name.full ? &group->name : NULL),
+        kt_text_cell("domain", row->shows_domain ? "DOMAIN" : nullptr,
+                     text_of(report, group->domain)),
+        kt_name_cell("name", OF_GROUP("RANGE"), group->name.full ? &group->name : nullptr),
         kt_text_cell("instance", OF_SLOW("SLOW RANGE"), text_of(report, range->name)),
         kt_id_cell("pid", OF_SLOW(kt_report_pid_title(report)),
                    kt_report_pid(report, range->process)),
-        kt_id_cell("tid", NULL, range->tid),
-        kt_text_cell("thread_name", NULL,
+        kt_id_cell("tid", nullptr, range->tid),
+        kt_text_cell("thread_name", nullptr,
                      kt_names_of_thread(&report->names, range->process, range->tid)),
         kt_instant_cell("start_ns", OF_SLOW("START"), own.first_ns),
         kt_count_cell("count", OF_GROUP("COUNT"), own.count),
-        kt_count_cell("unclosed", row->shows_unclosed ? "UNCLOSED" : NULL, own.unclosed),
+        kt_count_cell("unclosed", row->shows_unclosed ? "UNCLOSED" : nullptr, own.unclosed),
         TIME("host_ns", "HOST", own.host.total),
         kt_duration_cell("host_p50_ns", slow ? "USUAL" : "p50",
                          kt_histogram_percentile(&group->host, 50)),
@@ -111,19 +109,19 @@ static void put_row(struct kt_report *report, const struct row *row)
                          kt_histogram_percentile(&group->host, 100)),
         TIME("gpu_ns", "GPU", own.gpu.total),
         kt_duration_cell("gpu_p50_ns", OF_SLOW("USUAL"), kt_histogram_percentile(&group->gpu, 50)),
-        kt_duration_cell("gpu_p99_ns", NULL, kt_histogram_percentile(&group->gpu, 99)),
-        kt_duration_cell("gpu_max_ns", NULL, kt_histogram_percentile(&group->gpu, 100)),
+        kt_duration_cell("gpu_p99_ns", nullptr, kt_histogram_percentile(&group->gpu, 99)),
+        kt_duration_cell("gpu_max_ns", nullptr, kt_histogram_percentile(&group->gpu, 100)),
         TIME("idle_ns", OF_GROUP("GPU IDLE"), own.idle_ns),
         TIME("blocked_ns", OF_GROUP("BLOCKED"), kt_ledger_total(&own.blocked)),
         kt_ledger_cell("parts", &own.blocked),
         kt_count_cell("kernels", OF_GROUP("KERNELS"), is_timed ? own.kernels : KT_UNKNOWN64),
-        kt_count_cell("transfers", NULL, is_timed ? own.transfers : KT_UNKNOWN64),
-        kt_duration_cell("excess_ns", NULL, slow ? slow->excess_ns : KT_NO_TIME),
-        kt_text_cell("cause", OF_SLOW("CAUSE"), slow ? slow->cause : NULL),
+        kt_count_cell("transfers", nullptr, is_timed ? own.transfers : KT_UNKNOWN64),
+        kt_duration_cell("excess_ns", nullptr, slow ? slow->excess_ns : KT_NO_TIME),
+        kt_text_cell("cause", OF_SLOW("CAUSE"), slow ? slow->cause : nullptr),
         kt_name_cell("longest", OF_SLOW("LONGEST"),
                      kt_names_borrow(&report->names, work ? work->name : KT_UNKNOWN)),
         kt_wide_id_cell("correlation", OF_SLOW("ID"), work ? work->correlation : KT_UNKNOWN64),
-        KT_SITE_CELLS(OF_SLOW(row->shows_site ? "SITE" : NULL), site),
+        KT_SITE_CELLS(OF_SLOW(row->shows_site ? "SITE" : nullptr), site),
     };
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
@@ -191,7 +189,7 @@ static void write_ranges(struct kt_report *report)
         row.shows_unclosed |= groups->list.items[i]->unclosed != 0;
     }
     put_row(report, &row);
-    struct kt_slow_list slow = {0};
+    struct kt_slow_list slow = {};
     for (size_t i = 0; i < groups->list.count; i++) {
         row.group = groups->list.items[i];
         if (kt_group_is_shown(row.group, report->trace->process_count)) {

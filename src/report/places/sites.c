@@ -32,12 +32,12 @@ static void put_row(struct kt_report *report, const struct row *row, bool has_es
     const enum kt_cause cause = kt_ledger_largest(idle_ns ? &row->idle : &row->blocked);
     struct kt_cell cells[] = {
         KT_SITE_CELLS("SITE", site),
-        kt_text_cell("module", NULL, site ? site->frame.module : NULL),
+        kt_text_cell("module", nullptr, site ? site->frame.module : nullptr),
         kt_duration_cell("cost_ns", "GPU IDLE", row->judged_ns),
-        kt_duration_cell("estimated_cost_ns", has_estimates ? "ESTIMATED" : NULL,
+        kt_duration_cell("estimated_cost_ns", has_estimates ? "ESTIMATED" : nullptr,
                          (kt_sum)(row->estimated_ns + 0.5)),
-        kt_duration_cell("idle_ns", NULL, idle_ns),
-        kt_duration_cell("startup_idle_ns", NULL, row->startup_ns),
+        kt_duration_cell("idle_ns", nullptr, idle_ns),
+        kt_duration_cell("startup_idle_ns", nullptr, row->startup_ns),
         kt_duration_cell("blocked_ns", "BLOCKED", row->blocked_ns),
         kt_count_cell("calls", "CALLS", row->calls),
         kt_text_cell("cause", "CAUSE", kt_cause_name(cause)),
@@ -51,7 +51,7 @@ static void put_row(struct kt_report *report, const struct row *row, bool has_es
     };
     cells[3].title = "FUNCTION";
     if (!site && report->request->format == KT_FORMAT_TEXT)
-        cells[0] = kt_text_cell(NULL, "SITE", "(no stack)");
+        cells[0] = kt_text_cell(nullptr, "SITE", "(no stack)");
     kt_table_put(&report->table, cells, KT_COUNT(cells));
 }
 
@@ -86,8 +86,8 @@ static struct rows rank_sites(struct kt_report *report)
     struct kt_sites *sites = &report->sites;
     double *idle_ns = kt_sites_estimate(sites, judged);
     double *blocked_ns = kt_sites_estimate(sites, KT_BLOCKED);
-    struct kt_map index = {0};
-    struct rows rows = {0};
+    struct kt_map index = {};
+    struct rows rows = {};
     for (size_t i = 0; i < sites->costs.count; i++) {
         const struct kt_cost *cost = sites->costs.items[i];
         const struct kt_site *site =
@@ -107,7 +107,7 @@ static struct rows rank_sites(struct kt_report *report)
     }
     free(idle_ns);
     free(blocked_ns);
-    kt_map_clear(&index, NULL);
+    kt_map_clear(&index, nullptr);
     if (rows.list.count)
         qsort((void *)rows.list.items, rows.list.count, sizeof(void *), compare_rows);
     return rows;
@@ -115,7 +115,7 @@ static struct rows rank_sites(struct kt_report *report)
 
 static void say_what_is_missing(const struct kt_report *report, const struct rows *rows)
 {
-    struct kt_map modules = {0};
+    struct kt_map modules = {};
     uint64_t calls = 0, without_stack = 0;
     for (size_t i = 0; i < rows->list.count; i++) {
         const struct kt_site *site = rows->list.items[i]->site;
@@ -131,7 +131,7 @@ static void say_what_is_missing(const struct kt_report *report, const struct row
         kt_terminal_complain("for lines, %s", kt_prose_end(&prose));
         free(prose.text);
     }
-    kt_map_clear(&modules, NULL);
+    kt_map_clear(&modules, nullptr);
     /* With no stack at all, a page has no table of sites to explain. */
     if (without_stack && (without_stack < calls || report->view == &kt_sites_view))
         kt_terminal_complain("no stack for %s of %s: %s", KT_COUNT_OF(without_stack),

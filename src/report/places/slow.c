@@ -40,7 +40,7 @@ static void blame_gpu(struct kt_slow *slow)
 static void blame_host(struct kt_slow *slow, const struct kt_ledger *usual, const struct norm *gpu)
 {
     const struct kt_instance *instance = slow->instance;
-    struct kt_ledger grown = {0};
+    struct kt_ledger grown = {};
     for (enum kt_cause cause = 0; cause < KT_CAUSES; cause++)
         if (instance->blocking.ns[cause] > usual->ns[cause])
             grown.ns[cause] = instance->blocking.ns[cause] - usual->ns[cause];

@@ -22,12 +22,13 @@ static bool read_frame(struct kt_catalog **texts, const char **text, struct kt_f
     const bool is_python = strncmp(fields[0], "p\t", 2) == 0;
     if (!is_python && strncmp(fields[0], "n\t", 2) != 0)
         return false;
-    const uint64_t number = *fields[1] == '\t' ? 0 : strtoull(fields[1], NULL, is_python ? 10 : 16);
+    const uint64_t number =
+        *fields[1] == '\t' ? 0 : strtoull(fields[1], nullptr, is_python ? 10 : 16);
     const char *third = kt_texts_keep(texts, fields[2], (size_t)(fields[3] - 1 - fields[2]));
     const char *path = kt_texts_keep(texts, fields[3], (size_t)(end - fields[3]));
     if (is_python)
         *frame = (struct kt_frame){.file = path,
-                                   .function = *third ? third : NULL,
+                                   .function = *third ? third : nullptr,
                                    .line = number < UINT32_MAX ? (uint32_t)number : 0};
     else
         *frame = (struct kt_frame){.module = path, .build_id = third, .address = number};
@@ -69,7 +70,7 @@ static void walk_stack(struct walk *walk, uint32_t stack)
         struct kt_frame frame;
         for (const char *text = walk->trace->names[stack]; *text;) {
             if (read_frame(&walk->symbols->texts, &text, &frame) &&
-                (frame.module != NULL) == is_native && !visit_inlined(walk, &frame))
+                (frame.module != nullptr) == is_native && !visit_inlined(walk, &frame))
                 return;
         }
     }
@@ -121,7 +122,7 @@ const struct kt_site *kt_stacks_site(struct kt_stacks *stacks, const struct kt_t
 {
     static struct kt_site none;
     if (stack == KT_UNKNOWN)
-        return NULL;
+        return nullptr;
     struct kt_site *site = kt_map_get(&stacks->by_stack, 0, stack);
     if (!site) {
         struct choice best = {.owner = KT_OWNERS};
@@ -135,7 +136,7 @@ const struct kt_site *kt_stacks_site(struct kt_stacks *stacks, const struct kt_t
         site = best.owner == KT_OWNERS ? &none : find_site(stacks, &best.frame);
         kt_must(kt_map_put(&stacks->by_stack, 0, stack, site));
     }
-    return site == &none ? NULL : site;
+    return site == &none ? nullptr : site;
 }
 
 void kt_site_advise(const struct kt_site *site, struct kt_prose *prose)
@@ -178,7 +179,7 @@ static bool print_frame(void *context, const struct kt_frame *frame, enum kt_own
     struct kt_prose prose;
     kt_prose_begin(&prose);
     kt_prose_add(&prose, "    ");
-    add_position(&prose, frame, frame->file != NULL);
+    add_position(&prose, frame, frame->file != nullptr);
     if (frame->function)
         kt_prose_add(&prose, " in %s", frame->function);
     kt_terminal_put(page->file, kt_prose_end(&prose), 2 * page->width);
@@ -197,7 +198,7 @@ void kt_stacks_print(struct kt_stacks *stacks, const struct kt_trace *trace, uin
 
 void kt_stacks_release(struct kt_stacks *stacks)
 {
-    kt_map_clear(&stacks->by_stack, NULL);
+    kt_map_clear(&stacks->by_stack, nullptr);
     kt_map_clear(&stacks->sites, free);
     kt_symbols_release(&stacks->symbols);
 }

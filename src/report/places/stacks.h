@@ -17,7 +17,7 @@ struct kt_site {
     const char *text; /* "train.py:88", or "app+0x11a9" */
 };
 
-/* NULL for an unknown stack, or one with no frame. */
+/* nullptr for an unknown stack, or one with no frame. */
 const struct kt_site *kt_stacks_site(struct kt_stacks *stacks, const struct kt_trace *trace,
                                      uint32_t stack);
 

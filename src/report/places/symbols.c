@@ -22,19 +22,19 @@ struct scopes {
 
 static const char *find_in_tables(Elf *elf, uint64_t address)
 {
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = nullptr; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) ||
             (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
-        Elf_Data *data = elf_getdata(section, NULL);
+        Elf_Data *data = elf_getdata(section, nullptr);
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
             if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
                 address >= symbol.st_value && address - symbol.st_value < symbol.st_size)
                 return elf_strptr(elf, header.sh_link, symbol.st_name);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Clang leaves out the index that dwarf_addrdie needs. */
@@ -42,7 +42,8 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
     if (dwarf_addrdie(dwarf, address, unit))
         return true;
-    for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, unit, NULL) == 0;)
+    for (Dwarf_CU *cu = nullptr;
+         dwarf_get_units(dwarf, cu, &cu, nullptr, nullptr, unit, nullptr) == 0;)
         if (dwarf_haspc(unit, address) > 0)
             return true;
     return false;
@@ -103,7 +104,7 @@ static void set_line(struct kt_symbols *symbols, struct kt_frame *frame, Dwarf_D
         snprintf(path, sizeof path, "%s/%s", folder, file);
         file = path;
     }
-    frame->file = file && line ? kt_texts_keep(&symbols->texts, file, SIZE_MAX) : NULL;
+    frame->file = file && line ? kt_texts_keep(&symbols->texts, file, SIZE_MAX) : nullptr;
     frame->line = file ? line : 0;
 }
 
@@ -117,11 +118,11 @@ static void add_inlined(struct kt_symbols *symbols, struct kt_frames *frames,
     Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
     int number = 0;
     if (line && dwarf_lineno(line, &number) == 0)
-        set_line(symbols, frame, &unit, dwarf_linesrc(line, NULL, NULL), (uint32_t)number);
+        set_line(symbols, frame, &unit, dwarf_linesrc(line, nullptr, nullptr), (uint32_t)number);
     struct scopes scopes = {.address = address};
     dwarf_getfuncs(&unit, enter_function, &scopes, 0);
-    Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(&unit, &files, NULL);
+    Dwarf_Files *files = nullptr;
+    dwarf_getsrcfiles(&unit, &files, nullptr);
     for (size_t i = scopes.count; i-- > 1;) {
         Dwarf_Die *die = &scopes.dies[i];
         if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
@@ -129,10 +130,10 @@ static void add_inlined(struct kt_symbols *symbols, struct kt_frames *frames,
         frame->symbol = symbol_of(die);
         add_frame(symbols, frames, *frame);
         set_line(symbols, frame, &unit,
-                 dwarf_filesrc(files, number_of(die, DW_AT_call_file), NULL, NULL),
+                 dwarf_filesrc(files, number_of(die, DW_AT_call_file), nullptr, nullptr),
                  (uint32_t)number_of(die, DW_AT_call_line));
     }
-    frame->symbol = scopes.count ? symbol_of(&scopes.dies[0]) : NULL;
+    frame->symbol = scopes.count ? symbol_of(&scopes.dies[0]) : nullptr;
 }
 
 static const struct kt_elf_file *find_module(struct kt_symbols *symbols,
