@@ -29,6 +29,9 @@ bool kt_reservation_take(struct kt_reservation *reservation, uint32_t device)
               "ktrace-sampling-%016" PRIx64 "%016" PRIx64, halves[0], halves[1]);
 
     reservation->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    reservation->inode = 0;
+    if (reservation->socket < 0)
+        return true;
     reservation->inode = inode_of(reservation->socket);
     if (bind(reservation->socket, (struct sockaddr *)&address, sizeof address) == 0 ||
         errno != EADDRINUSE)

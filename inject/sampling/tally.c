@@ -57,9 +57,9 @@ static struct sum *find_sum(struct tally *tally, const struct key *key)
 {
     for (size_t at = XXH3_64bits(key, sizeof *key);; at++) {
         uint32_t *slot = &tally->sum_slots[at % (2UL * MOST_SUMS)];
-        if (!*slot && tally->sum_count == MOST_SUMS)
-            return nullptr;
         if (!*slot) {
+            if (tally->sum_count >= MOST_SUMS)
+                return nullptr;
             tally->sums[tally->sum_count].key = *key;
             *slot = (uint32_t)++tally->sum_count;
         }

@@ -73,6 +73,7 @@ static void catch_loose(struct hold *hold, bool running)
         enum kt_activity activity = kt_stop_peek(thread);
         if (activity != KT_BEST_LEFT_ALONE && (running || activity != KT_RUNNING) &&
             went_well(hold, kt_stop_ask(thread)))
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): room was reserved above.
             asked.items[asked.count++] = thread;
     }
     for (size_t i = 0; i < asked.count; i++) {

@@ -38,6 +38,7 @@ bool kt_control_receive(int connection, struct kt_control_message *message, int 
         .msg_controllen = fd ? CMSG_LEN(sizeof *fd) : 0, /* The padding would admit a second. */
     };
     ssize_t length = recvmsg(connection, &packet, MSG_CMSG_CLOEXEC);
+    bool has_failed = length < 0 && errno != ECONNRESET;
     int brought = -1;
     if (rights.header.cmsg_type == SCM_RIGHTS && rights.header.cmsg_len == CMSG_LEN(sizeof brought))
         memcpy(&brought, rights.bytes + CMSG_LEN(0), sizeof brought);
@@ -49,7 +50,7 @@ bool kt_control_receive(int connection, struct kt_control_message *message, int 
         *fd = is_sound ? brought : -1;
     if (is_sound)
         message->text[sizeof message->text - 1] = '\0';
-    else if (length >= 0 || errno == ECONNRESET)
+    else if (!has_failed)
         errno = length > 0 ? EPROTO : EPIPE;
     return is_sound;
 }

@@ -80,7 +80,8 @@ static void fork_child(char **)
 static void vfork_child(char **)
 {
     char *command[] = {arguments[0], nullptr};
-    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): Python does.
+    // NOLINTNEXTLINE(*.vfork,bugprone-unsafe-functions,cert-msc*): Python does.
+    pid_t child = vfork();
     if (child == 0) {
         execv(command[0], command);
         _exit(EXIT_FAILURE);

@@ -62,9 +62,11 @@ static const char *copy_line(struct kt_profile *profile, struct source *source, 
     }
     if (source->line != line || source->at == source->end)
         return nullptr;
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): end lies within the text.
     while (source->at + 1 < source->end && (*source->at == ' ' || *source->at == '\t'))
         source->at++;
     const char *end = end_of_line(source, LINE_BYTES);
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): likewise.
     while (end > source->at && strchr(" \t\r", end[-1]))
         end--;
     uint32_t index =

@@ -85,6 +85,7 @@ static Elf *search_folders(const char *id, const char *path)
     for (const char *rest = getenv("KTRACE_DEBUG_PATH"); !elf && rest && *rest;) {
         size_t length = strcspn(rest, ":");
         elf = length ? search_folder(rest, (int)length, id, basename(path)) : nullptr;
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strcspn stays within the string.
         rest += length + (rest[length] == ':');
     }
     return elf ? elf : search_folder(SYSTEM_FOLDER, sizeof SYSTEM_FOLDER - 1, id, basename(path));
