@@ -21,7 +21,9 @@ static void initialise(char **)
 
 static CUresult launch_one(struct CUfunc_st kernel)
 {
-    return cuLaunchKernel(&kernel, GRID, 1, 1, BLOCK, 1, 1, 0, stream, nullptr, nullptr);
+    static thread_local struct CUfunc_st function; /* Its handle lasts, as a real one does. */
+    function = kernel;
+    return cuLaunchKernel(&function, GRID, 1, 1, BLOCK, 1, 1, 0, stream, nullptr, nullptr);
 }
 
 /* launch=COUNT[,NAME[,NANOSECONDS]] */
