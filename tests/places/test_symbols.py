@@ -93,7 +93,9 @@ def test_lines_and_functions_through_inlined_wrappers(app, built):
     assert [row["function"] for row in rows[:2]] == ["main", "release"]
 
 
-@pytest.mark.parametrize("compiler, flags", [("g++", "-gdwarf-4 -O0 -gz"), ("clang++", "-g -O2")])
+@pytest.mark.parametrize(
+    "compiler, flags", [("g++", "-gdwarf-4 -O0 -gz"), ("clang++-22", "-g -O2")]
+)
 def test_other_builds(tmp_path, compiler, flags):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
